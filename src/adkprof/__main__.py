@@ -1,0 +1,3 @@
+from adkprof.cli import main
+
+main()

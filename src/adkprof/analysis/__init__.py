@@ -1,0 +1,1 @@
+"""Calls in, documents out. All the arithmetic of a report happens here."""

@@ -1,0 +1,1 @@
+"""A bundled data-warehouse assistant on a scripted model."""

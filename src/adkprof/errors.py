@@ -1,0 +1,26 @@
+"""The failures that reach a user as one line and an exit code, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AdkprofError(Exception):
+    """Bad input or a failed run. The message is one line that names the cause."""
+
+    exit_code = 1
+
+
+class LimitExceeded(AdkprofError):
+    """A limit was exceeded, or could not be checked."""
+
+    exit_code = 3
+
+
+class BudgetExceeded(LimitExceeded):
+    """A model call was refused by a spending cap."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The tail of a message about a misspelt name; empty when nothing comes close."""
+    nearest = get_close_matches(word, list(choices), n=1)
+    return f" (did you mean {nearest[0]!r}?)" if nearest else ""

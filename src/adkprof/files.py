@@ -1,0 +1,93 @@
+"""Reading and writing users' files, with failures turned into one-line errors."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from adkprof.errors import AdkprofError
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+MB = 1_000_000
+
+
+def read_bytes(path: Path, *, limit: int) -> bytes:
+    """The file's content, refused unread when it is larger than `limit` bytes."""
+    try:
+        if path.stat().st_size <= limit:
+            with path.open("rb") as file:
+                # A pipe has no size, so the limit is checked again on what arrives.
+                if len(content := file.read(limit + 1)) <= limit:
+                    return content
+    except OSError as error:
+        raise AdkprofError(f"{path}: {error.strerror}") from error
+    raise AdkprofError(f"{path}: larger than the limit of {limit / MB:g} MB")
+
+
+@contextmanager
+def parsing(path: Path | str, form: str) -> Iterator[None]:
+    """Names the file and the form it should have had when a parser gives up."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise AdkprofError(
+            f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8"
+        ) from error
+    except RecursionError as error:
+        raise AdkprofError(f"{path}: nested too deeply to be read") from error
+    except ValueError as error:
+        raise AdkprofError(f"{path}: not valid {form}: {error}") from error
+
+
+def read_text(path: Path, *, limit: int) -> str:
+    with parsing(path, "text"):
+        return read_bytes(path, limit=limit).decode("utf-8-sig")
+
+
+def read_json(path: Path, *, limit: int) -> Any:
+    with parsing(path, "JSON"):
+        return json.loads(read_bytes(path, limit=limit))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Floats come back as `Decimal`: in our TOML files they are dollars."""
+    with parsing(path, "TOML"):
+        return tomllib.loads(read_text(path, limit=MB), parse_float=Decimal)
+
+
+def invalid(path: Path | str, error: "ValidationError") -> AdkprofError:
+    """The first fault that pydantic found, with its file and field."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    field = ".".join(str(step) for step in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ")
+    return AdkprofError(f"{path}: {field}: {message}" if field else f"{path}: {message}")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields where to write; `path` changes only once the whole file is there."""
+    try:
+        if path.exists() and not path.is_file():  # /dev/stdout or a pipe cannot be replaced
+            yield path
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise AdkprofError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="\n")

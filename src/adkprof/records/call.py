@@ -1,0 +1,113 @@
+"""One model request: recorded, imported or predicted."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from adkprof.records.prompt import Segment, Tool, ToolResult
+from adkprof.records.usage import Usage
+
+Role = Literal["agent", "judge", "simulator", "compaction", "cache", "direct"]
+
+Basis = Literal[
+    "reported",  # usage is the provider's
+    "predicted",  # nothing ran: a dry run or an estimate
+    "scripted",  # a stand-in model made the usage up
+    "hosted",  # a metric that Vertex runs out of sight, so there is no usage
+]
+
+Outcome = Literal[
+    "answered",
+    "cut_short",  # cancelled or dropped: usage, if there is any, is a lower bound
+    "rejected",  # refused by the provider or never sent, so not billed
+]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: str = ""  # keyed hash; empty when unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Fingerprint:
+    """Keyed hashes that show what changed between two prompts, without their content."""
+
+    instruction: str = ""
+    history: str = ""  # a chain over all the messages
+    extends: str = ""  # the `history` of the longest earlier prompt that this one begins with
+
+
+@dataclass(frozen=True, slots=True)
+class EvalLabel:
+    eval_set: str = ""
+    case: str = ""
+    run: int = 0  # which repetition of the case
+    metric: str = ""  # on a judge's calls
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    id: str  # stable, so that a call met twice counts once
+    at: datetime  # when it was sent; has a time zone
+    run: str = ""
+    session: str = ""  # opaque: users choose session ids, so the recorder hashes them
+    invocation: str = ""  # the outermost one, for the calls of an AgentTool too
+    agent_path: tuple[str, ...] = ()  # from the root agent down to the caller
+    role: Role = "agent"
+    eval: EvalLabel | None = None
+
+    model: str  # the one that answered, else the one requested
+    requested_model: str = ""
+    # Who bills: "gemini" (the Gemini API), "vertex", "anthropic", "openai", or another provider
+    # by its LiteLLM prefix. Empty when the source does not say.
+    backend: str = ""
+    region: str = ""
+    service_tier: str = "standard"
+
+    usage: Usage | None  # None is unknown, never free
+    basis: Basis = "reported"
+    outcome: Outcome = "answered"
+    finish_reason: str = ""  # in Gemini's words: "STOP", "MAX_TOKENS"
+    error: str = ""  # type and status only
+    latency: float | None = None  # seconds
+    max_output_tokens: int | None = None
+
+    segments: tuple[Segment, ...] = ()  # from `reconcile`: they sum to usage.prompt
+    counted: int | None = None  # the offline count, before reconciling
+    approximate: bool = False  # counted without a rule for this model
+    tools: tuple[Tool, ...] = ()  # the declarations sent, or pasted into a judge's prompt
+    tool_calls: tuple[ToolCall, ...] = ()  # what the reply asked for
+    tool_results: tuple[ToolResult, ...] = ()  # the results first sent in this prompt
+    fingerprint: Fingerprint | None = None
+
+    # How many requests this stands for. Above 1 it is a sum of like calls. 0 is a correction
+    # to the call whose id precedes the "+" in its own, such as storage refunded when a cache
+    # is deleted early; a correction keeps that call's time.
+    count: int = 1
+
+    @property
+    def agent(self) -> str:
+        return self.agent_path[-1] if self.agent_path else ""
+
+    @property
+    def root_agent(self) -> str:
+        """An agent's identity across runs and snapshots."""
+        return self.agent_path[0] if self.agent_path else ""
+
+    @property
+    def day(self) -> date:
+        return self.at.astimezone(UTC).date()
+
+    @property
+    def context(self) -> int:
+        """The prompt size that picks a long-context rate. Summed calls all share one band."""
+        return -(-self.usage.prompt // self.count) if self.usage and self.count else 0
+
+    @property
+    def billed(self) -> bool:
+        return self.outcome != "rejected"
+
+    @property
+    def usage_unknown(self) -> bool:
+        return self.billed and (self.usage is None or self.outcome == "cut_short")

@@ -1,0 +1,23 @@
+"""The dollars of one call."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+ZERO = Decimal(0)
+COST_PARTS = ("prompt", "tool_use", "output", "thinking", "fees", "storage")
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    prompt: Decimal = ZERO  # fresh, cached and written tokens together
+    tool_use: Decimal = ZERO
+    output: Decimal = ZERO
+    thinking: Decimal = ZERO
+    fees: Decimal = ZERO
+    storage: Decimal = ZERO
+    segments: tuple[Decimal, ...] = ()  # one per segment of the call; they sum to `prompt` exactly
+    missing: tuple[str, ...] = ()  # rates that the call needed and we lack: the cost is "at least"
+
+    @property
+    def total(self) -> Decimal:
+        return self.prompt + self.tool_use + self.output + self.thinking + self.fees + self.storage

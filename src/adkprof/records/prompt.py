@@ -1,0 +1,118 @@
+"""The parts of a prompt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+SegmentKind = Literal[
+    "instruction",
+    "tool_schema",
+    "tool_result",
+    "history",
+    "user",
+    "media",
+    "overhead",
+    "template",
+    "unattributed",
+]
+
+
+class Segment(NamedTuple):
+    kind: SegmentKind
+    # A tool's name on the wire, or "load_skill:NAME" for a loaded skill. Other kinds have none.
+    name: str
+    tokens: int
+    cached: int = 0  # part of tokens
+    written: int = 0  # part of tokens: written to a cache by this call
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A declaration as it was sent, with its offline count."""
+
+    name: str
+    tokens: int
+    output_schema_tokens: int = 0  # part of tokens
+    declaration: str = ""  # compact JSON; empty where the source did not hold it
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    name: str
+    tokens: int
+    repeated_tokens: int = 0  # the text `content` of an MCP result that has `structuredContent` too
+
+
+@dataclass(frozen=True, slots=True)
+class PromptCount:
+    """An offline count of one request."""
+
+    # In the order that the provider caches them. The tool_schema pieces stand together and
+    # match `tools` one for one.
+    pieces: tuple[Segment, ...]
+    tools: tuple[Tool, ...] = ()
+    new_results: tuple[ToolResult, ...] = ()  # those after the model's last turn
+    rule: str = ""  # the model family whose rendering was used
+    approximate: bool = False  # no rule is known for this model
+
+    @property
+    def total(self) -> int:
+        return sum(piece.tokens for piece in self.pieces)
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return merge_segments(self.pieces)
+
+
+def merge_segments(segments: Iterable[Segment]) -> tuple[Segment, ...]:
+    """One segment per kind and name, in order of first appearance."""
+    merged: dict[tuple[str, str], Segment] = {}
+    for segment in segments:
+        key = segment[:2]
+        if (seen := merged.get(key)) is not None:
+            kind, name, tokens, cached, written = segment
+            segment = Segment(
+                kind, name, seen.tokens + tokens, seen.cached + cached, seen.written + written
+            )
+        merged[key] = segment
+    return tuple(merged.values())
+
+
+def apportion(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole shares in proportion to `weights` that sum to `total`, each off by less than one."""
+    whole = sum(weights)
+    if whole == total:
+        return list(weights)
+    if not whole:
+        return apportion(total, [1] * len(weights)) if weights else []
+    shares, running, given = [], 0, 0
+    for weight in weights:
+        running += weight
+        due = (2 * running * total + whole) // (2 * whole)
+        shares.append(due - given)
+        given = due
+    return shares
+
+
+def lay_cache(
+    labels: Iterable[tuple[SegmentKind, str]], sizes: Iterable[int], cached: int, written: int
+) -> list[Segment]:
+    """A cache holds a prefix: reads fall on the earliest tokens, and writes on those after."""
+    segments = []
+    for (kind, name), tokens in zip(labels, sizes, strict=True):
+        read = cached if cached < tokens else tokens
+        wrote = written if written < tokens - read else tokens - read
+        cached -= read
+        written -= wrote
+        segments.append(Segment(kind, name, tokens, read, wrote))
+    return segments
+
+
+def split_schemas(block: Segment, tools: Sequence[Tool]) -> list[Segment]:
+    """One segment per tool, from the segment that covers them all.
+
+    The store keeps only the block, so this is part of its format: the result must never change.
+    """
+    sizes = apportion(block.tokens, [tool.tokens for tool in tools])
+    labels: list[tuple[SegmentKind, str]] = [("tool_schema", tool.name) for tool in tools]
+    return lay_cache(labels, sizes, block.cached, block.written)

@@ -1,0 +1,21 @@
+"""One recording: a command, a `record()` block, or the life of a process with the plugin."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    command: str = ""  # program and subcommand only: arguments may hold secrets
+    tier: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something a reader must know to trust the numbers. Each id is in docs/warnings.md."""
+
+    id: str
+    message: str

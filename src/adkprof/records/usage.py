@@ -1,0 +1,42 @@
+"""What a provider bills for, with one meaning on every backend."""
+
+from dataclasses import dataclass, fields
+from operator import add, attrgetter
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Every field adds up across calls, so a sum of calls is priced like one call."""
+
+    prompt: int = 0  # all request input
+    cached: int = 0  # part of prompt
+    cache_write: int = 0  # part of prompt
+    tool_use: int = 0  # further input from built-in tools, outside prompt
+    output: int = 0  # the visible reply
+    thinking: int = 0  # outside output
+
+    cache_write_1h: int = 0  # part of cache_write
+    media: int = 0  # the part of prompt reported as anything but text
+    audio: int = 0  # part of media
+    image: int = 0  # part of media
+    video: int = 0  # part of media
+    cached_audio: int = 0  # part of both cached and audio
+    audio_output: int = 0  # part of output
+    image_output: int = 0  # part of output
+
+    searches: int = 0  # web search queries
+    searched_prompts: int = 0  # 1 for a call that searched at all: some models bill per prompt
+    maps_prompts: int = 0  # 1 for a call grounded in Google Maps
+    grounding_tool_use: int = 0  # the part of tool_use from Search or Maps, which is not billed
+    cache_token_seconds: int = 0  # storage of an explicit cache
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, usage_values(self), usage_values(other)))
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.tool_use + self.output + self.thinking
+
+
+USAGE_FIELDS = tuple(field.name for field in fields(Usage))
+usage_values = attrgetter(*USAGE_FIELDS)

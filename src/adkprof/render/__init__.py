@@ -1,0 +1,1 @@
+"""Documents in, text out. No arithmetic."""

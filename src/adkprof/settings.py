@@ -1,0 +1,116 @@
+"""The project's settings: `adkprof.toml`, or `[tool.adkprof]` in `pyproject.toml`."""
+
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from adkprof.errors import AdkprofError, did_you_mean
+from adkprof.files import invalid, read_toml
+
+STORE_VARIABLE = "ADKPROF_STORE"
+_ROOT_MARKERS = ("adkprof.toml", "pyproject.toml", ".git", ".adkprof")
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}{did_you_mean(key, cls.model_fields)}")
+        return table
+
+
+class Tier(_Table):
+    evals: Names = ()
+    config: str | None = None
+    runs: int | None = Field(default=None, ge=1, strict=True)
+    per_month: Decimal | None = Field(default=None, ge=0)
+    max_usd: Decimal | None = Field(default=None, ge=0)
+
+
+class Settings(_Table):
+    """As written in the file. Paths are relative to `Project.root`."""
+
+    agent: str | None = None
+    keep_tools: Names = ()
+    prices: str | None = None
+    ignore_findings: Names = ()
+    tiers: dict[str, Tier] = {}
+
+
+class Project(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    root: Path
+    settings: Settings = Settings()
+
+    @property
+    def prices_file(self) -> Path | None:
+        return self.root / self.settings.prices if self.settings.prices else None
+
+    def tier(self, name: str) -> Tier:
+        tiers = self.settings.tiers
+        if name not in tiers:
+            raise AdkprofError(f"the settings have no tier {name!r}{did_you_mean(name, tiers)}")
+        return tiers[name]
+
+    def agent(self, given: str | None) -> str:
+        """The agent named on the command line, else the one in the settings."""
+        if given:
+            return given
+        if not self.settings.agent:
+            raise AdkprofError("no agent given, and the settings have no `agent` key")
+        path = self.root / self.settings.agent
+        # What is not a path is a dotted module.
+        return os.path.relpath(path) if path.exists() else self.settings.agent
+
+
+def find_root(start: Path | None = None) -> Path:
+    """The nearest folder at or above `start` that looks like a project, else `start` itself."""
+    start = (start or Path.cwd()).resolve()
+    for folder in (start, *start.parents):
+        if any(os.path.lexists(folder / marker) for marker in _ROOT_MARKERS):
+            return folder
+    return start
+
+
+def store_folder(start: Path | None = None) -> Path | None:
+    """Where runs are kept; None when `ADKPROF_STORE=off`. Reads no settings, so cannot fail."""
+    chosen = os.environ.get(STORE_VARIABLE, "").strip()
+    if chosen.lower() == "off":
+        return None
+    return Path(chosen).expanduser().resolve() if chosen else find_root(start) / ".adkprof"
+
+
+def load_project(start: Path | None = None) -> Project:
+    root = find_root(start)
+    own, shared = root / "adkprof.toml", root / "pyproject.toml"
+    in_shared = _tool_table(read_toml(shared)) if shared.is_file() else None
+    if own.is_file():
+        if in_shared is not None:
+            raise AdkprofError(f"settings are in both {own} and {shared}; keep one")
+        document = read_toml(own)
+        # A block pasted from pyproject.toml keeps its heading.
+        nested = _tool_table(document) if document.keys() == {"tool"} else None
+        source, table = own, document if nested is None else nested
+    else:
+        source, table = shared, {} if in_shared is None else in_shared
+    try:
+        return Project(root=root, settings=Settings.model_validate(table))
+    except ValidationError as error:
+        raise invalid(source, error) from error
+
+
+def _tool_table(document: dict[str, Any]) -> Any:
+    tool = document.get("tool")
+    return tool.get("adkprof") if isinstance(tool, dict) else None

@@ -1,0 +1,36 @@
+"""Runs the real command line."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from click.testing import CliRunner
+
+
+def adkprof(*args, env=None, input=None, timeout=240):
+    """In a child process, as a user would. Needed by anything that loads an agent."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(
+        [sys.executable, "-m", "adkprof", *map(str, args)],
+        env={**os.environ, "PATH": path, **(env or {})},
+        input=input or "",
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+    )
+
+
+def invoke(*args, input=None):
+    """In this process, which is much faster. The result has exit_code, stdout and stderr."""
+    from adkprof.cli import main
+
+    return CliRunner().invoke(main, [str(arg) for arg in args], input, catch_exceptions=False)
+
+
+def invoke_json(*args):
+    result = invoke(*args, "--format", "json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
