@@ -1,0 +1,194 @@
+"""What an agent would send, taken without calling a model.
+
+This is a stored format. A later release may add fields that have defaults, and must keep reading
+these. It holds text and declarations but no token counts or times, so equal agents give equal bytes.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from adkprof.records.run import Note
+
+SCHEMA = 1
+
+Json = dict[str, Any]
+
+NodeKind = Literal[
+    "llm",
+    "sequential",
+    "parallel",
+    "loop",
+    "workflow",
+    "function",  # a workflow step that calls no model: a function, a tool or a join
+    "remote",  # runs elsewhere, on a bill that we cannot see
+    "custom",  # the user's own class, which runs its children as it likes
+]
+
+Reach = Literal[
+    "root",
+    "transfer",  # the parent hands over the conversation
+    "tool",  # the parent calls it as a tool; it starts with an empty history
+    "step",  # the parent runs it in sequence, in parallel, in a loop or in a graph
+]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
+
+
+class Declared(_Record):
+    name: str  # on the wire, so with the toolset's prefix
+    toolset: str = ""  # empty for the agent's own functions and for ADK's
+    declaration: Json  # a google.genai FunctionDeclaration, in snake_case
+
+
+class Server(_Record):
+    """An MCP server, without anything that could hold a secret."""
+
+    transport: Literal["stdio", "http", "sse", "saved"]
+    program: str = ""  # the command's file name, or the URL's host
+    key: str = ""  # a hash that tells apart the servers that one launcher, such as npx, starts
+    tools: tuple[Json, ...] = ()  # its `tools/list`, before any filter
+
+
+class Toolset(_Record):
+    name: str  # unique within its agent
+    type: str = "McpToolset"  # the class
+    prefix: str = ""
+    # "list", "predicate", or the name of a type that ADK ignores, such as "tuple". Empty if unset.
+    filter_type: str = ""
+    filter: tuple[str, ...] = ()  # as written
+    excluded: tuple[str, ...] = ()  # a client config's `excludeTools`
+    include_output_schema: bool | None = None
+    server: Server | None = None
+    # Where its filter is written, which decides the form of a proposal.
+    written_in: Literal["python", "yaml", "includeTools"] = "python"
+
+    def unprefixed(self, wire_name: str) -> str:
+        """The name that a filter matches."""
+        return wire_name.removeprefix(f"{self.prefix}_") if self.prefix else wire_name
+
+
+class Skill(_Record):
+    name: str
+    description: str = ""
+    loaded: Json = {}  # the result of `load_skill`, which then stays in the history
+    tools: tuple[Declared, ...] = ()  # declared from then on
+    references: str = ""  # the text of its other files, which the model may ask for
+
+
+class Llm(_Record):
+    """One LLM agent's request, after every callback."""
+
+    model: str
+    client: str = "Gemini"  # the ADK class that converts and sends the request
+    backend: str = "gemini"  # as in `Call.backend`
+    region: str = ""
+    service_tier: str = "standard"
+
+    instruction: str = ""
+    # Contents sent besides the conversation, such as a dynamic instruction. In snake_case.
+    context: tuple[Json, ...] = ()
+    # State that the instruction pastes in and that was not there. Each stands as "{key}".
+    missing_state: tuple[str, ...] = ()
+    output_key: str = ""  # the state key that its answer is saved under
+    include_contents: bool = True  # False: it sees the current turn only
+
+    max_output_tokens: int | None = None
+    thinking_budget: int | None = None
+    thinking_level: str = ""
+    response_schema: Json | None = None  # as JSON Schema
+    tool_config: Json | None = None
+
+    tools: tuple[Declared, ...] = ()  # in the order sent
+    held_back: tuple[Declared, ...] = ()  # as they would be sent without their toolset's filter
+    toolsets: tuple[Toolset, ...] = ()
+    builtin_tools: tuple[str, ...] = ()  # run by the provider: "google_search", "code_execution"
+    skills: tuple[Skill, ...] = ()
+
+
+class Edge(_Record):
+    source: str  # "START" at the beginning
+    target: str
+    conditional: bool = False  # taken only on some route
+
+
+class Node(_Record):
+    path: tuple[str, ...] = Field(min_length=1)  # names, from the root down
+    kind: NodeKind
+    reached_by: Reach
+    description: str = ""
+    tool_name: str = ""  # what the parent calls, when reached as a tool
+    max_iterations: int | None = None  # of a loop; None is unlimited
+    per_item: bool = False  # a parallel worker: it runs once for each item of its input
+    edges: tuple[Edge, ...] = ()  # of a workflow
+    llm: Llm | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @model_validator(mode="after")
+    def _llm_matches_kind(self) -> Self:
+        if (self.kind == "llm") != (self.llm is not None):
+            raise ValueError("`llm` belongs on the nodes of kind 'llm', and only on them")
+        return self
+
+
+class Cache(_Record):
+    """The App's ContextCacheConfig."""
+
+    cache_intervals: int
+    ttl_seconds: int
+    min_tokens: int
+
+
+class Compaction(_Record):
+    """The App's EventsCompactionConfig."""
+
+    interval: int | None = None  # invocations
+    overlap: int | None = None
+    token_threshold: int | None = None
+
+
+class Snapshot(_Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    kind: Literal["snapshot"] = "snapshot"
+    adk_version: str = ""
+    # What a bare Gemini model name resolves to, so also where judges and the simulator run.
+    backend: Literal["gemini", "vertex"] = "gemini"
+    region: str = ""
+    has_vertex_project: bool = False
+    cache: Cache | None = None
+    compaction: Compaction | None = None
+    notes: tuple[Note, ...] = ()
+    # Depth first from the root. An agent that two parents use as a tool appears under each.
+    agents: tuple[Node, ...] = Field(min_length=1)
+
+    @property
+    def root(self) -> Node:
+        return self.agents[0]
+
+    @property
+    def name(self) -> str:
+        """The agent's identity across runs and snapshots."""
+        return self.root.name
+
+    def children(self, parent: Node) -> list[Node]:
+        return [node for node in self.agents if node.path[:-1] == parent.path]
+
+    def llm_agents(self) -> Iterator[tuple[Node, Llm]]:
+        """Each LLM agent once, at the first place where it appears."""
+        seen: dict[str, list[Llm]] = {}
+        for node in self.agents:
+            if node.llm is not None and node.llm not in seen.setdefault(node.name, []):
+                seen[node.name].append(node.llm)
+                yield node, node.llm
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(mode="json"), indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,1 @@
+"""An agent or an MCP server, turned into a Snapshot."""
