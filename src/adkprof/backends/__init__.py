@@ -1,0 +1,1 @@
+"""What each ADK model class sends, and what its responses report."""

@@ -1,0 +1,1 @@
+"""Counts a provider request offline: a reader per format, a renderer per model family."""

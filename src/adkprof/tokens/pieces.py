@@ -1,0 +1,118 @@
+"""Splits a request's messages into the pieces of its prompt."""
+
+import re
+from typing import Any
+
+from adkprof.records.prompt import PromptCount, Segment, SegmentKind, Tool, ToolResult
+from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.memo import Memo, fingerprint
+from adkprof.tokens.request import Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.values import parsed
+
+# The Agent Skills format allows nothing else in a name, so no free text can pass for one.
+_SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+_counts: Memo[int] = Memo(16_384)
+_results: Memo[ToolResult] = Memo(8_192)
+
+
+def count_request(request: Request, rule: Rule, tools: tuple[Tool, ...]) -> PromptCount:
+    schemas = [Segment("tool_schema", tool.name, tool.tokens) for tool in tools]
+    instruction = _piece("instruction", sum(text_tokens(t, rule) for t in request.instruction))
+    overhead = _piece("overhead", rule.overhead(request, has_tools=bool(tools)))
+    head = schemas + instruction if rule.tools_first else instruction + schemas
+    conversation, new_results = _conversation(request.messages, rule)
+    pieces = (*overhead, *head, *conversation)
+    return PromptCount(pieces, tools, tuple(new_results), rule.name, rule.approximate)
+
+
+def text_tokens(text: str, rule: Rule) -> int:
+    key = hash((rule, text))
+    tokens = _counts.get(key)
+    return _counts.put(key, rule.text(text)) if tokens is None else tokens
+
+
+def _piece(kind: SegmentKind, tokens: int) -> list[Segment]:
+    return [Segment(kind, "", tokens)] if tokens else []
+
+
+def _conversation(messages: list[Message], rule: Rule) -> tuple[list[Segment], list[ToolResult]]:
+    labels: list[tuple[SegmentKind, str]] = []
+    sizes: list[int] = []
+    new_results: list[ToolResult] = []
+    turn = _current_turn(messages)
+    for index, message in enumerate(messages):
+        if message.role == "model":
+            new_results.clear()
+        said: SegmentKind = "history"
+        if message.role == "system":
+            said = "instruction"
+        elif message.role == "user" and index >= turn:
+            said = "user"
+        framing = rule.framing(message)  # goes to the message's first part
+        for part in message.parts or [""]:
+            label: tuple[SegmentKind, str]
+            if isinstance(part, str):
+                label, tokens = (said, ""), text_tokens(part, rule)
+            elif isinstance(part, ToolCall):
+                label, tokens = ("history", ""), _call_tokens(part, rule)
+            elif isinstance(part, ToolReply):
+                result = _result(part, rule)
+                new_results.append(result)
+                label, tokens = ("tool_result", result.name), result.tokens
+            elif isinstance(part, Thought):
+                label, tokens = ("history", ""), rule.thought(part, this_turn=index >= turn)
+            else:
+                label, tokens = ("media", ""), 258
+            tokens += framing
+            framing = 0
+            if labels and labels[-1] == label:
+                sizes[-1] += tokens
+            elif tokens:
+                labels.append(label)
+                sizes.append(tokens)
+    pieces = [Segment(kind, name, size) for (kind, name), size in zip(labels, sizes, strict=True)]
+    return pieces, new_results
+
+
+def _current_turn(messages: list[Message]) -> int:
+    """Where the user last began to speak. Tool results, and what comes with them, are no turn."""
+    start = None
+    for index in reversed(range(len(messages))):
+        role, parts, _ = messages[index]
+        if role == "user" and not any(isinstance(part, ToolReply) for part in parts):
+            start = index
+        elif start is not None and role != "system":
+            break
+    return start or 0
+
+
+def _call_tokens(call: ToolCall, rule: Rule) -> int:
+    key = hash((rule, call.name, fingerprint(call.arguments)))
+    tokens = _counts.get(key)
+    return _counts.put(key, rule.call(call)) if tokens is None else tokens
+
+
+def _result(reply: ToolReply, rule: Rule) -> ToolResult:
+    key = hash((rule, reply.name, fingerprint(reply.value)))
+    if (known := _results.get(key)) is not None:
+        return known
+    value = parsed(reply.value)
+    tokens = rule.reply(reply)
+    repeated = 0
+    if isinstance(value, dict) and value.get("content") and _has_structure(value):
+        once = {key: item for key, item in value.items() if key != "content"}
+        repeated = max(0, tokens - rule.reply(reply._replace(value=once)))
+    return _results.put(key, ToolResult(_result_name(reply.name, value), tokens, repeated))
+
+
+def _has_structure(mcp_result: dict[str, Any]) -> bool:
+    return bool(mcp_result.get("structuredContent") or mcp_result.get("structured_content"))
+
+
+def _result_name(tool: str, value: Any) -> str:
+    if tool.endswith("load_skill") and isinstance(value, dict) and "instructions" in value:
+        skill = value.get("skill_name")
+        if isinstance(skill, str) and _SKILL_NAME.fullmatch(skill) and not value.get("error"):
+            return f"load_skill:{skill}"
+    return tool

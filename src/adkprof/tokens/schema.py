@@ -1,0 +1,118 @@
+"""Reduces a JSON schema to what Gemini keeps of it, with every reference written out."""
+
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic.alias_generators import to_camel
+
+from adkprof.errors import AdkprofError
+
+Schema = dict[str, Any]
+
+RECURSION_LEVELS = 5
+# Written out, a schema of this many characters is over a million tokens, which no model takes.
+MAX_EXPANSION = 5_000_000
+_CHARACTERS_A_NODE = 50
+
+_KEPT = frozenset(
+    {"description", "enum", "format", "nullable", "required", "title", "default", "pattern"}
+    | {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
+    | {"minProperties", "maxProperties", "propertyOrdering"}
+)
+
+
+def normalise(schema: Any) -> Schema:
+    """`type` is one lower-case word, a union with null is `nullable`, and `$defs` are gone."""
+    return _Expansion(schema).node(schema, ())
+
+
+class _Expansion:
+    def __init__(self, root: Any) -> None:
+        self._root = root
+        self._size = 0
+
+    def node(self, source: Any, within: tuple[str, ...]) -> Schema:
+        """`within` holds the references that were followed to get here."""
+        self._spend(_CHARACTERS_A_NODE)
+        if not isinstance(source, dict):
+            return {}
+        source = {to_camel(key) if "_" in key else key: value for key, value in source.items()}
+        node = self._referred(source.get("$ref") or source.get("ref"), within)
+        for base in _list(source.get("allOf")):
+            _merge(node, self.node(base, within))
+        options = [
+            self.node(option, within)
+            for option in _list(source.get("anyOf") or source.get("oneOf"))
+        ]
+        kinds = [kind.lower() for kind in _list(source.get("type")) if isinstance(kind, str)]
+        if len(kinds) == 1:
+            node["type"] = kinds[0]
+        _merge(node, _union(options or [{"type": kind} for kind in kinds if len(kinds) > 1]))
+
+        own = {key: value for key, value in source.items() if key in _KEPT and value is not None}
+        if "const" in source:
+            own["enum"] = [source["const"]]
+        self._spend(len(str(own)))
+        if isinstance(properties := source.get("properties"), dict):
+            self._spend(sum(map(len, properties)))
+            own["properties"] = {
+                name: self.node(properties[name], within) for name in sorted(properties)
+            }
+        if isinstance(source.get("items"), dict):
+            own["items"] = self.node(source["items"], within)
+        _merge(node, _well_formed(own))
+        return node
+
+    def _referred(self, reference: Any, within: tuple[str, ...]) -> Schema:
+        if not isinstance(reference, str):
+            return {}
+        if len(within) - len(set(within)) + (reference in within) >= RECURSION_LEVELS:
+            return {"type": "object"}
+        target = self._root
+        for step in unquote(reference).split("/")[1:]:
+            step = step.replace("~1", "/").replace("~0", "~")
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
+            target = target.get(step) if isinstance(target, dict) else None
+        return self.node(target if reference.startswith("#") else None, (*within, reference))
+
+    def _spend(self, characters: int) -> None:
+        self._size += characters
+        if self._size > MAX_EXPANSION:
+            raise AdkprofError(
+                f"its schema expands past the limit of {MAX_EXPANSION:,} characters"
+                " once each $ref is written out"
+            )
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _union(options: list[Schema]) -> Schema:
+    real = [option for option in options if option.get("type") != "null"]
+    union = real[0] if len(real) == 1 else {"anyOf": real} if real else {}
+    return {**union, "nullable": True} if len(real) < len(options) else union
+
+
+def _merge(node: Schema, more: Schema) -> None:
+    properties = node.get("properties", {}) | more.get("properties", {})
+    required = [*node.get("required", ()), *more.get("required", ())]
+    node.update(more)
+    if properties:
+        node["properties"] = properties
+    if required:
+        node["required"] = list(dict.fromkeys(required))
+
+
+def _well_formed(node: Schema) -> Schema:
+    """Servers send odd schemas, such as `required: true`, and the renderers rely on the types."""
+    for key in ("description", "title", "format"):
+        if key in node:
+            node[key] = str(node[key])
+    for key in ("required", "propertyOrdering"):
+        if key in node:
+            node[key] = [name for name in _list(node[key]) if isinstance(name, str)]
+    if "enum" in node:
+        node["enum"] = _list(node["enum"])
+    return node
