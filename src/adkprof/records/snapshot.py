@@ -1,7 +1,7 @@
 """What an agent would send, taken without calling a model.
 
 This is a stored format. A later release may add fields that have defaults, and must keep reading
-these. It holds text and declarations but no token counts or times, so equal agents give equal bytes.
+these. It holds no token counts and no times, so the same agent gives the same bytes.
 """
 
 import json
@@ -54,6 +54,8 @@ class Server(_Record):
     program: str = ""  # the command's file name, or the URL's host
     key: str = ""  # a hash that tells apart the servers that one launcher, such as npx, starts
     tools: tuple[Json, ...] = ()  # its `tools/list`, before any filter
+    first_page: int | None = None  # how many of them came on the first page, if there were more
+    resources: tuple[str, ...] = ()  # names, listed only under `use_mcp_resources`
 
 
 class Toolset(_Record):

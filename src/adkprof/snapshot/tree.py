@@ -1,0 +1,111 @@
+"""Walks an agent tree: sub-agents, agents used as tools, and the nodes of workflows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from inspect import getclosurevars, unwrap
+from typing import Any
+
+from adkprof.records.snapshot import NodeKind, Reach
+
+# By class name, since ADK 1 has no workflows and RemoteA2aAgent needs an extra to be imported.
+_KINDS: dict[str, NodeKind] = {
+    "LlmAgent": "llm",
+    "SequentialAgent": "sequential",
+    "ParallelAgent": "parallel",
+    "LoopAgent": "loop",
+    "Workflow": "workflow",
+    "FunctionNode": "function",
+    "JoinNode": "function",
+    "_ToolNode": "function",  # ADK wraps a tool that is used as a step in this
+    "RemoteA2aAgent": "remote",
+    "ManagedAgent": "remote",
+    "BaseAgent": "custom",
+    "BaseNode": "custom",
+}
+START = "__START__"
+
+
+@dataclass(frozen=True)
+class Place:
+    agent: Any
+    reached_by: Reach = "root"
+    parent: "Place | None" = None
+    tool_name: str = ""
+    per_item: bool = False
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return (*(self.parent.path if self.parent else ()), self.agent.name)
+
+    @property
+    def kind(self) -> NodeKind:
+        return _kind(self.agent) or "custom"
+
+    def is_within(self, agent: Any) -> bool:
+        return self.agent is agent or (self.parent is not None and self.parent.is_within(agent))
+
+
+def is_node(value: Any) -> bool:
+    return _kind(value) is not None
+
+
+def walk(root: Any) -> Iterator[Place]:
+    """Every agent and workflow node, depth first."""
+    waiting = [Place(root)]
+    while waiting:
+        yield (place := waiting.pop())
+        waiting += reversed(children(place))
+
+
+def children(place: Place, resolved_tools: Iterable[Any] = ()) -> list[Place]:
+    """`resolved_tools` adds agents that appear only in a request, such as a toolset's."""
+    agent = place.agent
+    found: dict[str, Place] = {}
+
+    def add(child: Any, reach: Reach, tool_name: str = "") -> None:
+        # ADK keeps the node that a parallel worker repeats in a private attribute.
+        per_item = type(child).__name__ == "_ParallelWorker"
+        child = child._node if per_item else child
+        if child.name != START and not place.is_within(child):
+            found.setdefault(child.name, Place(child, reach, place, tool_name, per_item))
+
+    if place.kind == "llm":
+        for tool in (*resolved_tools, *agent.tools):
+            if (called := _called_by(tool)) is not None and _kind(called) != "function":
+                add(called, "tool", tool.name)
+    for child in getattr(agent, "sub_agents", ()):
+        add(child, "transfer" if place.kind == "llm" else "step")
+    if place.kind == "workflow" and agent.graph:
+        for node in agent.graph.nodes:
+            add(node, "step")
+    elif place.kind in ("custom", "function"):
+        for held in _held_by(agent):
+            add(held, "step")
+    return list(found.values())
+
+
+def _kind(value: Any) -> NodeKind | None:
+    for cls in type(value).__mro__:
+        if cls.__module__.startswith("google.adk.") and cls.__name__ in _KINDS:
+            return _KINDS[cls.__name__]
+    return None
+
+
+def _called_by(tool: Any) -> Any:
+    """The agent behind an AgentTool, or the node behind a workflow used as a tool."""
+    candidates = (tool, getattr(tool, "agent", None), getattr(tool, "node", None))
+    return next(filter(is_node, candidates), None)
+
+
+def _held_by(node: Any) -> Iterator[Any]:
+    """Agents that the user's own class keeps in its fields, or that a function step refers to."""
+    values = [value for name, value in vars(node).items() if name != "parent_agent"]
+    # A FunctionNode's function is private, and is the only trace of what `ctx.run_node` will run.
+    if hasattr(function := getattr(node, "_func", None), "__code__"):
+        seen = getclosurevars(unwrap(function))  # type: ignore[arg-type]
+        values += [*seen.nonlocals.values(), *(seen.globals[name] for name in sorted(seen.globals))]
+    for value in values:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items if isinstance(value, list | tuple | dict) else [value]:
+            if (called := _called_by(item)) is not None:
+                yield called
