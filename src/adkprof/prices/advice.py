@@ -1,0 +1,60 @@
+"""Lines for a rates file, ready to paste. Names come from strangers, so they are escaped."""
+
+from collections.abc import Iterable
+
+from adkprof.prices.names import Target
+from adkprof.prices.rates import Rates
+from adkprof.prices.rows import PLACEHOLDER
+
+_UNITS = {
+    "storage": "million token-hours",
+    "search": "thousand searches",
+    "maps": "thousand prompts",
+}
+
+
+def quoted(text: str) -> str:
+    """A TOML string on one line, with nothing in it that a terminal would act on."""
+    return '"' + "".join(map(_escaped, text)) + '"'
+
+
+def lines_for_model(target: Target, makers: Rates | None) -> list[str]:
+    """`makers` are the rates of the model's maker, which a reseller may or may not charge."""
+    lines = lines_for_rates(target, ("input", "output"))
+    if makers:
+        alias = f"priced_as = {quoted(f'{makers.backend}/{target.model}')}"
+        instead = ["Or, if you pay the maker's list price:", *_heading("alias", target), alias]
+        lines += [f"# {line}" for line in instead]
+    return lines
+
+
+def lines_for_rates(target: Target, names: Iterable[str]) -> list[str]:
+    rates = [
+        f'{name} = "{PLACEHOLDER}"  # dollars per {_UNITS.get(name, "million tokens")}'
+        for name in names
+    ]
+    return [*_heading("price", target), *rates]
+
+
+def lines_for_tier(target: Target, tier: str) -> list[str]:
+    return [
+        *_heading("tier", target),
+        f"service_tier = {quoted(tier)}",
+        f'multiplier = "{PLACEHOLDER}"  # times the standard rates',
+    ]
+
+
+def _heading(table: str, target: Target) -> list[str]:
+    backend = [f"backend = {quoted(target.backend)}"] if target.backend else []
+    return [f"[[{table}]]", f"model = {quoted(target.model)}", *backend]
+
+
+def _escaped(character: str) -> str:
+    if character in '"\\':
+        return f"\\{character}"
+    if character.isprintable():
+        return character
+    code = ord(character)
+    if 0xD800 <= code <= 0xDFFF:
+        code = 0xFFFD  # TOML cannot hold half of a surrogate pair
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"

@@ -1,0 +1,142 @@
+"""The one way from tokens to dollars."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+
+from adkprof.prices.card import Card, find_card, last
+from adkprof.prices.charge import charge
+from adkprof.prices.hosted import price_metric
+from adkprof.prices.names import STANDARD, clean_model_name, clean_tier, locate
+from adkprof.prices.notes import price_notes
+from adkprof.prices.rates import (
+    TOKEN_RATES,
+    HostedMetric,
+    Outlook,
+    PriceChange,
+    Rates,
+    Reroute,
+    Retirement,
+)
+from adkprof.prices.rows import bundled_rates, read_rates
+from adkprof.records.call import BANDS, Call
+from adkprof.records.cost import ZERO, Cost
+from adkprof.records.run import Note
+
+__all__ = ["PriceBook", "clean_model_name"]
+
+_CACHED_KEYS = 8192
+
+
+class PriceBook:
+    """genai-prices, then pricing/, then the user's rates file: the later wins. Thread-safe.
+
+    With `on`, everything is priced at that day, whatever day a call or a caller names.
+    """
+
+    def __init__(self, rates_file: Path | None = None, *, on: date | None = None) -> None:
+        bundled = bundled_rates()
+        self.on = on
+        self.rates_file = rates_file
+        self.prices_date = min(file.as_of for file in bundled if file.as_of)
+        self._files = (*bundled, read_rates(rates_file)) if rates_file else bundled
+        self._cached_card = lru_cache(_CACHED_KEYS)(self._find_card)
+        self._cached_rates = lru_cache(_CACHED_KEYS)(self._find_rates)
+
+    def at(self, day: date) -> "PriceBook":
+        book = copy(self)
+        book.on = day
+        return book
+
+    def cost(self, call: Call) -> Cost | None:
+        """None when the usage is unknown or the model unpriced."""
+        if call.usage is None:
+            return None
+        if not call.billed:
+            return Cost(segments=(ZERO,) * len(call.segments))
+        if rates := self.rates_for(call):
+            return charge(call, call.usage, rates)
+        if not (standard := self.rates_for(replace(call, service_tier=STANDARD))):
+            return None
+        # Nothing bounds the token rates of an unknown tier. Its fees and storage are still known.
+        unknown = replace(standard, **dict.fromkeys(TOKEN_RATES, ZERO))  # type: ignore[arg-type]
+        cost = charge(call, call.usage, unknown)
+        return replace(cost, missing=("service_tier", *cost.missing)) if call.usage.total else cost
+
+    def rates_for(self, call: Call) -> Rates | None:
+        return self.rates(
+            call.model,
+            backend=call.backend,
+            region=call.region,
+            service_tier=call.service_tier,
+            day=call.day,
+            context=call.context,
+        )
+
+    def rates(
+        self,
+        model: str,
+        *,
+        backend: str = "",
+        region: str = "",
+        service_tier: str = STANDARD,
+        day: date,
+        context: int = 0,
+    ) -> Rates | None:
+        """None when the model, or this service tier of it, is unpriced."""
+        band = bisect_left(BANDS, context)
+        return self._cached_rates(model, backend, region, service_tier, self.on or day, band)
+
+    def card(self, model: str, *, backend: str = "", day: date) -> Card:
+        return self._cached_card(model, backend, self.on or day)
+
+    def notes(self, calls: Iterable[Call]) -> list[Note]:
+        """What a reader of these calls' dollars must know."""
+        return price_notes(self, calls)
+
+    def outlook(self, model: str, *, backend: str = "", day: date) -> Outlook:
+        """The next price change after `day`, and any retirement or reroute, past or coming."""
+        day = self.on or day
+        card = self.card(model, backend=backend, day=day)
+        now = card.rates("", STANDARD, day, 0)
+        change = None
+        for coming in card.change_days(day):
+            then = card.rates("", STANDARD, coming, 0)
+            if now and then and then.amounts != now.amounts:
+                change = PriceChange(coming, then)
+                break
+        retirement = reroute = None
+        if card.listing and card.listing.info.deprecated:
+            retirement = Retirement(None, card.listed)
+        for retired in card.rows.retirement:
+            retirement = Retirement(retired.since, retired.origin)
+        for row in card.rows.reroute:
+            if day <= (row.until or day):
+                reroute = Reroute(row.to, row.since, row.origin)
+        return Outlook(change, retirement, reroute)
+
+    def cache_minimum(self, model: str, *, backend: str = "", explicit: bool) -> int | None:
+        """The smallest prefix that can be cached, in tokens; None when it is not known."""
+        day = self.on or self.prices_date
+        rows = self.card(model, backend=backend, day=day).rows.cache
+        row = last((row for row in rows if row.explicit in (None, explicit)), day)
+        return row.minimum if row else None
+
+    def hosted_metric(self, name: str, day: date, *, uploaded: int = 0) -> HostedMetric | None:
+        """One request to a Vertex-hosted metric, each of whose judges reads `uploaded` tokens."""
+        rows = [row for file in self._files for row in file.metric if name in row.name]
+        return price_metric(self, rows[-1], day, uploaded) if rows else None
+
+    def _find_card(self, model: str, backend: str, day: date) -> Card:
+        return find_card(self._files, locate(model, backend), day, self.prices_date)
+
+    def _find_rates(
+        self, model: str, backend: str, region: str, tier: str, day: date, band: int
+    ) -> Rates | None:
+        context = BANDS[band - 1] + 1 if band else 0
+        region = locate(model, backend, region).region
+        return self._cached_card(model, backend, day).rates(region, clean_tier(tier), day, context)

@@ -1,0 +1,144 @@
+"""Everything known about one model on one backend, and the rates that follow from it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from adkprof.prices.catalog import Listing, catalog_name, find_listing, maker
+from adkprof.prices.names import STANDARD, Target, locate, stems
+from adkprof.prices.rates import RATES, TOKEN_RATES, Rates, Source
+from adkprof.prices.rows import ModelRow, PriceRow, RatesFile
+
+AnyRow = TypeVar("AnyRow", bound=ModelRow)
+
+_TABLES = ("price", "tier", "regional", "discount", "cache", "retirement", "reroute")
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    model: str
+    backend: str
+    alias: bool
+    listing: Listing | None
+    listed: Source
+    rows: RatesFile  # those that cover this model, weakest first
+
+    def rates(self, region: str, tier: str, day: date, context: int) -> Rates | None:
+        prices = [row for row in self.rows.price if row.holds_on(day) and _reaches(row, context)]
+        standard = [row for row in prices if row.service_tier == STANDARD]
+        amounts = self.listing.amounts(day, context) if self.listing else {}
+        used: list[ModelRow] = [*standard]
+        written = _overlay(standard)
+        amounts |= written
+
+        if tier != STANDARD:
+            own = [row for row in prices if row.service_tier == tier]
+            listed = self.listing and self.listing.tier_amounts(tier, day, context)
+            scale = last((row for row in self.rows.tier if tier in row.service_tier), day)
+            tokens = {name: amounts.pop(name) for name in TOKEN_RATES if name in amounts}
+            # A listed tier goes with the listed standard rates, not with their replacements.
+            if listed and tokens.keys().isdisjoint(written):
+                amounts = listed | written
+            elif scale:
+                for name, rate in tokens.items():
+                    apart = scale.cached_multiplier if name.startswith("cached") else None
+                    amounts[name] = rate * (scale.multiplier if apart is None else apart)
+                used.append(scale)
+            amounts |= _overlay(own)
+            used += own
+        if "input" not in amounts or "output" not in amounts:
+            return None
+
+        if region not in ("", "global") and (regional := last(self.rows.regional, day)):
+            amounts |= _scaled(amounts, TOKEN_RATES, regional.multiplier)
+            used.append(regional)
+        if discount := last(self.rows.discount, day):
+            amounts |= _scaled(amounts, RATES, 1 - discount.percent / 100)
+            used.append(discount)
+        return self._finish(amounts, used, day)
+
+    def change_days(self, after: date) -> list[date]:
+        days = self.listing.change_days() if self.listing else set()
+        for row in (*self.rows.price, *self.rows.discount):
+            if row.since:
+                days.add(row.since)
+            if row.until and row.until < date.max:
+                days.add(row.until + timedelta(days=1))
+        return sorted(day for day in days if day > after)
+
+    def _finish(self, amounts: dict[str, Decimal], used: list[ModelRow], day: date) -> Rates:
+        if not amounts["input"]:
+            amounts = dict.fromkeys(("cached", "cache_write"), amounts["input"]) | amounts
+        if self.backend in ("gemini", "vertex") and self.model.startswith("gemini"):
+            amounts.setdefault("cache_write", amounts["input"])  # creating a cache is input
+        prices = [row for row in used if isinstance(row, PriceRow)]
+        main = [row.origin for row in prices if row.input is not None][-1:]
+        sources = [*main, *([self.listed] if self.listing else []), *(row.origin for row in used)]
+        units = [row.search_unit for row in prices if row.search_unit]
+        fields: dict[str, Any] = amounts
+        return Rates(
+            model=self.model,
+            backend=self.backend,
+            day=day,
+            sources=tuple(dict.fromkeys(sources)),
+            search_unit=units[-1] if units else "query",
+            alias=self.alias,
+            peak=not main and self.listing is not None and self.listing.varies_on(day),
+            **fields,
+        )
+
+
+def find_card(files: Sequence[RatesFile], target: Target, day: date, as_of: date) -> Card:
+    """`files` go from weakest to strongest. A card with no rates is of an unpriced model."""
+    model, backend = target.model, target.backend or maker(target.model)
+    asked = stems(model)
+    aliases = [row for file in files for row in file.alias if row.covers(asked, backend)]
+    if alias := last(aliases, day):
+        model, named, _ = locate(alias.priced_as)
+        backend = named or backend or maker(model)
+    listing = find_listing(model, backend)
+    # A dated version that has a price of its own does not share its stem's rows.
+    names = [name for name in stems(model) if find_listing(name, backend) in (None, listing)]
+    if listing:
+        model = listing.name
+    tables: dict[str, Any] = {table: [] for table in _TABLES}
+    spellings = {*names, model, *(asked if alias else ())}
+    for file in files:
+        for table, rows in tables.items():
+            covering = [row for row in getattr(file, table) if row.covers(spellings, backend)]
+            rows += sorted(covering, key=_strength)
+    moving = target.model.endswith("-latest") and model not in asked
+    return Card(
+        model=model,
+        backend=backend,
+        alias=alias is not None or moving,
+        listing=listing,
+        listed=Source(catalog_name(), as_of),
+        rows=RatesFile.model_construct(**tables),
+    )
+
+
+def last(rows: Iterable[AnyRow], day: date) -> AnyRow | None:
+    """The strongest row in force."""
+    return next((row for row in reversed(list(rows)) if row.holds_on(day)), None)
+
+
+def _strength(row: ModelRow) -> tuple[bool, bool, date, int]:
+    """Within a file the narrower row wins, whatever their order; among equals, the later one."""
+    exact = not any("*" in name for name in row.model)
+    above = row.above if isinstance(row, PriceRow) else 0
+    return exact, bool(row.backend), row.since or date.min, above
+
+
+def _reaches(row: PriceRow, context: int) -> bool:
+    return not row.above or context > row.above
+
+
+def _overlay(rows: Iterable[PriceRow]) -> dict[str, Decimal]:
+    return {name: rate for row in rows for name, rate in row.amounts.items()}
+
+
+def _scaled(amounts: dict[str, Decimal], names: Iterable[str], by: Decimal) -> dict[str, Decimal]:
+    return {name: amounts[name] * by for name in names if name in amounts}

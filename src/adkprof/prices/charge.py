@@ -1,0 +1,114 @@
+"""The arithmetic: one call at known rates. It is linear in usage, so sums of calls price alike."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from adkprof.prices.rates import Rates
+from adkprof.records.call import Call
+from adkprof.records.cost import ZERO, Cost
+from adkprof.records.prompt import Segment, apportion, lay_cache
+from adkprof.records.usage import Usage
+
+_MILLIONTH = Decimal("0.000001")
+_THOUSANDTH = Decimal("0.001")
+# An hour does not divide evenly, so storage is cut off where later sums are still exact.
+_STORAGE_PLACES = 15
+
+
+def charge(call: Call, usage: Usage, rates: Rates) -> Cost:
+    """`Cost.missing` holds the rates-file key of each rate that was needed and is not known."""
+    missing: list[str] = []
+
+    def needed(name: str, quantity: int, at_least: Decimal = ZERO) -> Decimal:
+        rate: Decimal | None = getattr(rates, name)
+        if rate is None and quantity:
+            missing.append(name)
+        return at_least if rate is None else rate
+
+    cached = min(usage.cached, usage.prompt)
+    written = min(usage.cache_write, usage.prompt - cached)
+    written_1h = min(usage.cache_write_1h, written)
+    fresh = usage.prompt - cached - written
+    read = needed("cached", cached)
+    write = needed("cache_write", written - written_1h, rates.input)
+    long_write = written_1h and needed("cache_write_1h", written_1h, write) - write
+
+    media = ZERO
+    if usage.audio or usage.image or usage.video:
+        # Media that does not fit among the fresh tokens was read from the cache.
+        cached_audio = min(max(usage.cached_audio, usage.audio - fresh), usage.audio, cached)
+        if rates.audio not in (None, rates.input) or rates.cached_audio is not None:
+            media += cached_audio * (needed("cached_audio", cached_audio, read) - read)
+        room = fresh
+        for tokens, rate in (
+            (usage.audio - cached_audio, rates.audio),
+            (usage.image, rates.image),
+            (usage.video, rates.video),
+        ):
+            media += _premium(min(tokens, room), rate, rates.input)
+            room -= min(tokens, room)
+
+    prompt = fresh * rates.input + cached * read + written * write + written_1h * long_write + media
+    segments = _fitted(call.segments, usage.prompt, cached, written)
+    shares = [
+        (tokens - hit - wrote) * rates.input + hit * read + wrote * write
+        if hit or wrote
+        else tokens * rates.input
+        for _, _, tokens, hit, wrote in segments
+    ]
+    if segments and written_1h:
+        for i, tokens in enumerate(apportion(written_1h, [part.written for part in segments])):
+            shares[i] += tokens * long_write
+    if segments and media:
+        shares[next((i for i, part in enumerate(segments) if part.kind == "media"), -1)] += media
+
+    output = (
+        usage.output * rates.output
+        + _premium(usage.audio_output, rates.audio_output, rates.output)
+        + _premium(usage.image_output, rates.image_output, rates.output)
+    )
+    thinking = usage.thinking * (rates.output if rates.thinking is None else rates.thinking)
+    searches = _searches(usage, call.count, rates)
+    fees = (
+        searches * needed("search", searches)
+        + usage.maps_prompts * needed("maps", usage.maps_prompts)
+        + call.count * (rates.request or ZERO)
+    )
+    storage = ZERO
+    if seconds := usage.cache_token_seconds:
+        hourly = needed("storage", seconds) * _MILLIONTH
+        storage = Decimal(round((seconds * hourly / 3600).scaleb(_STORAGE_PLACES)))
+        storage = storage.scaleb(-_STORAGE_PLACES)
+    return Cost(
+        prompt=prompt * _MILLIONTH,
+        tool_use=max(usage.tool_use - usage.grounding_tool_use, 0) * rates.input * _MILLIONTH,
+        output=output * _MILLIONTH,
+        thinking=thinking * _MILLIONTH,
+        fees=fees * _THOUSANDTH,
+        storage=storage,
+        segments=tuple([share * _MILLIONTH for share in shares]),
+        missing=tuple(missing),
+    )
+
+
+def _premium(tokens: int, rate: Decimal | None, as_text: Decimal) -> Decimal:
+    return ZERO if rate is None else tokens * (rate - as_text)
+
+
+def _searches(usage: Usage, count: int, rates: Rates) -> int:
+    """A source may hold only one of the two counts; the other is then at its least."""
+    if rates.search_unit == "prompt":
+        return usage.searched_prompts or min(usage.searches, count)
+    return usage.searches or usage.searched_prompts
+
+
+def _fitted(
+    segments: Sequence[Segment], prompt: int, cached: int, written: int
+) -> Sequence[Segment]:
+    """Usage is the record: segments that disagree with it are stretched to fit."""
+    if not segments:
+        return segments
+    kinds, names, sizes, reads, writes = zip(*segments, strict=True)
+    if (sum(sizes), sum(reads), sum(writes)) == (prompt, cached, written):
+        return segments
+    return lay_cache(zip(kinds, names, strict=True), apportion(prompt, sizes), cached, written)

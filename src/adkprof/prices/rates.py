@@ -1,0 +1,113 @@
+"""What the price book answers with."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+TOKEN_RATES = (
+    "input",
+    "cached",
+    "cache_write",
+    "cache_write_1h",
+    "output",
+    "thinking",
+    "audio",
+    "cached_audio",
+    "image",
+    "video",
+    "audio_output",
+    "image_output",
+)
+RATES = (*TOKEN_RATES, "storage", "search", "maps", "request")
+
+SearchUnit = Literal["query", "prompt"]
+
+
+class Source(NamedTuple):
+    name: str
+    checked: date | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rates:
+    """Dollars per million tokens, after tier, region and discount. None is a rate we lack."""
+
+    model: str  # the name it was priced as
+    backend: str  # the maker's own, where none was given
+    day: date
+    sources: tuple[Source, ...]  # that of the input rate first
+
+    input: Decimal
+    output: Decimal
+    cached: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+
+    # None in this group means no rate of its own: it is billed as text is.
+    thinking: Decimal | None = None
+    audio: Decimal | None = None
+    cached_audio: Decimal | None = None
+    image: Decimal | None = None
+    video: Decimal | None = None
+    audio_output: Decimal | None = None
+    image_output: Decimal | None = None
+
+    storage: Decimal | None = None  # per million token-hours
+    search: Decimal | None = None  # per thousand of `search_unit`
+    search_unit: SearchUnit = "query"
+    maps: Decimal | None = None  # per thousand prompts
+    request: Decimal | None = None  # per thousand; None where requests are not billed
+
+    alias: bool = False  # the name given stands for `model`, and is not just a version of it
+    peak: bool = False  # the price varies with the hour, and these are the day's highest rates
+
+    @property
+    def source(self) -> str:
+        return self.sources[0].name
+
+    @property
+    def checked(self) -> date | None:
+        return self.sources[0].checked
+
+    @property
+    def amounts(self) -> dict[str, Decimal]:
+        return {name: rate for name in RATES if (rate := getattr(self, name)) is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class PriceChange:
+    day: date
+    rates: Rates
+
+
+@dataclass(frozen=True, slots=True)
+class Retirement:
+    day: date | None  # past or coming; None when the model is at its end but no date is known
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
+class Reroute:
+    to: str
+    day: date | None  # when it began or begins
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    change: PriceChange | None = None  # the next one
+    retirement: Retirement | None = None
+    reroute: Reroute | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HostedMetric:
+    """One request to a metric that Vertex runs out of sight."""
+
+    low_usd: Decimal
+    high_usd: Decimal
+    calls: int  # the judge calls behind it
+    judges: tuple[tuple[str, int], ...]  # model and calls
+    assumption: str  # a sentence to print beside the figures
+    source: Source

@@ -1,0 +1,224 @@
+"""The format of a rates file: ours in pricing/, and a user's own."""
+
+from collections.abc import Collection
+from datetime import date
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from adkprof.errors import AdkprofError
+from adkprof.files import invalid, read_toml
+from adkprof.prices.names import clean_backend, clean_tier, locate
+from adkprof.prices.rates import RATES, SearchUnit, Source
+from adkprof.records.call import BANDS
+from adkprof.settings import Names
+from adkprof.settings import _Table as Table
+
+PLACEHOLDER = "?"  # in the lines that we suggest, so that pasting them cannot make a model free
+
+
+def _filled_in(value: Any) -> Any:
+    if value == PLACEHOLDER:
+        raise ValueError(f'replace "{PLACEHOLDER}" with a number')
+    return value
+
+
+def _pattern(name: str) -> str:
+    model, backend, _ = locate(name)
+    if not model:
+        raise ValueError("a name cannot be empty")
+    return f"{backend}/{model}" if backend else model
+
+
+def _day(value: Any) -> Any:
+    # pydantic would read 2027 as seconds since 1970.
+    if not isinstance(value, date) and not (isinstance(value, str) and "-" in value[1:]):
+        raise ValueError("write a date as 2027-01-31")
+    return value
+
+
+# Few enough digits that products and sums of dollars stay exact.
+Amount = Annotated[
+    Decimal, Field(ge=0, le=1_000_000, decimal_places=6), BeforeValidator(_filled_in)
+]
+Day = Annotated[date, BeforeValidator(_day)]
+Count = Annotated[StrictInt, Field(ge=0, le=10_000_000)]
+
+
+class Row(Table):
+    source: str = ""
+    checked: Day | None = None
+
+    @property
+    def origin(self) -> Source:
+        return Source(self.source, self.checked)
+
+
+class ModelRow(Row):
+    model: Names = Field(min_length=1)
+    backend: Names = ()  # empty is any
+    since: Day | None = None
+    until: Day | None = None  # the last day on which it holds
+
+    @field_validator("model")
+    @classmethod
+    def _clean_models(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(_pattern, names))
+
+    @field_validator("backend")
+    @classmethod
+    def _clean_backends(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(clean_backend, names))
+
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError("`until` is before `since`")
+        return self
+
+    def covers(self, names: Collection[str], backend: str) -> bool:
+        if self.backend and backend not in self.backend:
+            return False
+        spellings = [*names, *(f"{backend}/{name}" for name in names)]
+        return any(_matches(pattern, name) for pattern in self.model for name in spellings)
+
+    def holds_on(self, day: date) -> bool:
+        return (self.since or day) <= day <= (self.until or day)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    if "*" not in pattern:
+        return pattern == name
+    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+class PriceRow(ModelRow):
+    service_tier: Annotated[str, AfterValidator(clean_tier)] = "standard"
+    above: Count = 0
+
+    input: Amount | None = None
+    cached: Amount | None = None
+    cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None
+    output: Amount | None = None
+    thinking: Amount | None = None
+    audio: Amount | None = None
+    cached_audio: Amount | None = None
+    image: Amount | None = None
+    video: Amount | None = None
+    audio_output: Amount | None = None
+    image_output: Amount | None = None
+    storage: Amount | None = None
+    search: Amount | None = None
+    search_unit: SearchUnit | None = None
+    maps: Amount | None = None
+    request: Amount | None = None
+
+    @field_validator("above")
+    @classmethod
+    def _check_band(cls, above: int) -> int:
+        if above and above not in BANDS:
+            sizes = ", ".join(map(str, BANDS))
+            raise ValueError(f"stored calls are summed by prompt size, so use one of {sizes}")
+        return above
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if not self.amounts and not self.search_unit:
+            raise ValueError("no rate is given; add `input` and `output`")
+        return self
+
+    @property
+    def amounts(self) -> dict[str, Decimal]:
+        return {name: rate for name in RATES if (rate := getattr(self, name)) is not None}
+
+
+class TierRow(ModelRow):
+    service_tier: Annotated[Names, AfterValidator(lambda tiers: tuple(map(clean_tier, tiers)))]
+    multiplier: Amount
+    cached_multiplier: Amount | None = None
+
+
+class RegionalRow(ModelRow):
+    multiplier: Amount
+
+
+class DiscountRow(ModelRow):
+    model: Names = Field(default=("*",), min_length=1)
+    percent: Decimal = Field(ge=0, le=100, decimal_places=4)
+
+
+class AliasRow(ModelRow):
+    priced_as: str = Field(min_length=1)
+
+
+class CacheRow(ModelRow):
+    minimum: Count
+    explicit: StrictBool | None = None  # None is both kinds of cache
+
+
+class RetirementRow(ModelRow):
+    pass
+
+
+class RerouteRow(ModelRow):
+    to: str
+
+
+class MetricRow(Row):
+    name: Names
+    judges: dict[str, Count] = Field(min_length=1)
+    prompt: tuple[Count, Count]  # low and high, for each judge call
+    output: tuple[Count, Count]
+
+
+class RatesFile(Table):
+    as_of: Day | None = None
+    price: tuple[PriceRow, ...] = ()
+    tier: tuple[TierRow, ...] = ()
+    regional: tuple[RegionalRow, ...] = ()
+    discount: tuple[DiscountRow, ...] = ()
+    alias: tuple[AliasRow, ...] = ()
+    cache: tuple[CacheRow, ...] = ()
+    retirement: tuple[RetirementRow, ...] = ()
+    reroute: tuple[RerouteRow, ...] = ()
+    metric: tuple[MetricRow, ...] = ()
+
+
+def read_rates(path: Path) -> RatesFile:
+    document = read_toml(path)
+    for table, rows in document.items():
+        if isinstance(rows, dict):  # [price] for [[price]]
+            rows = document[table] = [rows]
+        for row in rows if isinstance(rows, list) else ():
+            if isinstance(row, dict):
+                row.setdefault("source", path.name)
+    try:
+        return RatesFile.model_validate(document)
+    except ValidationError as error:
+        raise invalid(path, error) from error
+
+
+@cache
+def bundled_rates() -> tuple[RatesFile, ...]:
+    package = Path(__file__).parents[1]
+    # The wheel has the folder inside the package; a checkout has it beside src/.
+    folder = (
+        package / "pricing" if (package / "pricing").is_dir() else package.parents[1] / "pricing"
+    )
+    if not (paths := sorted(folder.glob("*.toml"))):
+        raise AdkprofError(f"the installed prices are missing from {package}; reinstall adkprof")
+    return tuple(map(read_rates, paths))
