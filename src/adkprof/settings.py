@@ -18,7 +18,7 @@ Names = Annotated[
 ]
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -30,7 +30,10 @@ class _Table(BaseModel):
         return table
 
 
-class Tier(_Table):
+_Table = Table
+
+
+class Tier(Table):
     evals: Names = ()
     config: str | None = None
     runs: int | None = Field(default=None, ge=1, strict=True)
@@ -38,7 +41,7 @@ class Tier(_Table):
     max_usd: Decimal | None = Field(default=None, ge=0)
 
 
-class Settings(_Table):
+class Settings(Table):
     """As written in the file. Paths are relative to `Project.root`."""
 
     agent: str | None = None

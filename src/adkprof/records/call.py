@@ -22,11 +22,17 @@ Outcome = Literal[
     "rejected",  # refused by the provider or never sent, so not billed
 ]
 
+# The prompt sizes above which some model's rates change. Calls are only summed within a band.
+BANDS = (32_000, 100_000, 128_000, 199_999, 200_000, 256_000, 272_000, 512_000, 524_288)
+
+SUM_PREFIX = "sum:"  # begins the id of a sum of calls
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     name: str
     arguments: str = ""  # keyed hash; empty when unknown
+    times: int = 1  # above 1 only in a sum of calls
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +109,11 @@ class Call:
     def context(self) -> int:
         """The prompt size that picks a long-context rate. Summed calls all share one band."""
         return -(-self.usage.prompt // self.count) if self.usage and self.count else 0
+
+    @property
+    def summed(self) -> bool:
+        """A sum keeps no invocation, hashes or other detail of a single call."""
+        return self.id.startswith(SUM_PREFIX)
 
     @property
     def billed(self) -> bool:

@@ -1,1 +1,26 @@
 """Documents in, text out. No arithmetic."""
+
+from importlib import import_module
+
+from adkprof.analysis.documents.common import Document
+
+
+def render(document: Document, form: str, *, unfold: bool = False, colour: bool = False) -> str:
+    """`form` is table, json, markdown or html. Only that format's libraries are imported."""
+    if form == "json":
+        from adkprof.render.json import render_json
+
+        return render_json(document)
+    view = import_module(f"adkprof.render.views.{document.kind}")
+    blocks = view.blocks(document, unfold=unfold)
+    if form == "html":
+        from adkprof.render.html import render_html
+
+        return render_html(document, blocks)
+    if form == "markdown":
+        from adkprof.render.markdown import render_markdown
+
+        return render_markdown(blocks)
+    from adkprof.render.terminal import render_terminal
+
+    return render_terminal(blocks, colour=colour)

@@ -1,0 +1,99 @@
+"""Says where the tokens and dollars of a set of calls went."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from adkprof.analysis.documents.profile import PromptRow, Stack
+from adkprof.analysis.totals import add_dollars
+from adkprof.records.call import Call
+from adkprof.records.cost import COST_PARTS, ZERO, Cost
+
+_BEYOND_PROMPT = COST_PARTS[1:]
+
+
+@dataclass(slots=True)
+class _Leaf:
+    tokens: int = 0
+    cached: int = 0
+    dollars: Decimal | None = None
+
+    def add(self, tokens: int, cached: int, dollars: Decimal | None) -> None:
+        self.tokens += tokens
+        self.cached += cached
+        if dollars is not None:
+            self.dollars = (self.dollars or ZERO) + dollars
+
+
+def stacks_of(priced: Iterable[tuple[Call, Cost | None]]) -> list[Stack]:
+    leaves: dict[tuple[str, str, str, str], _Leaf] = defaultdict(_Leaf)
+    for call, cost in priced:
+        if not (call.billed and (usage := call.usage)):
+            continue
+        role, agent = call.role, call.agent
+        if cost and cost.missing and not cost.total:
+            cost = None
+        if call.segments:
+            amounts = cost.segments if cost else [None] * len(call.segments)
+            for (kind, name, tokens, cached, _), amount in zip(call.segments, amounts, strict=True):
+                leaves[role, agent, kind, name].add(tokens, cached, amount)
+        elif usage.prompt:
+            leaf = leaves[role, agent, "unattributed", ""]
+            leaf.add(usage.prompt, min(usage.cached, usage.prompt), cost.prompt if cost else None)
+        for part in _BEYOND_PROMPT:
+            tokens, amount = getattr(usage, part, 0), getattr(cost, part, None)
+            if tokens or amount:
+                leaves[role, agent, part, ""].add(tokens, 0, amount)
+    return [
+        Stack(
+            role=role,
+            agent=agent,
+            kind=kind,
+            name=name,
+            tokens=leaf.tokens,
+            cached=leaf.cached,
+            cost_usd=leaf.dollars,
+        )
+        for (role, agent, kind, name), leaf in sorted(leaves.items())
+    ]
+
+
+def tools_called(calls: Iterable[Call]) -> Counter[str]:
+    called = Counter[str]()
+    for call in calls:
+        for tool in call.tool_calls:
+            called[tool.name] += tool.times
+    return called
+
+
+def prompt_rows(stacks: Sequence[Stack], called: Mapping[str, int]) -> list[PromptRow]:
+    """One row per kind and name, heaviest first."""
+    rows = _merge(stacks, lambda stack: stack.name)
+    for row in rows:
+        if row.kind == "tool_schema":
+            row.calls = called.get(row.name, 0)
+    return rows
+
+
+def kind_rows(stacks: Sequence[Stack]) -> list[PromptRow]:
+    return _merge(stacks, lambda _: "")
+
+
+def _merge(stacks: Sequence[Stack], name_of: Callable[[Stack], str]) -> list[PromptRow]:
+    groups: dict[tuple[Any, str], list[Stack]] = defaultdict(list)
+    for stack in stacks:
+        if stack.kind not in _BEYOND_PROMPT:
+            groups[stack.kind, name_of(stack)].append(stack)
+    rows = [
+        PromptRow(
+            kind=kind,
+            name=name,
+            tokens=sum(stack.tokens for stack in group),
+            cached=sum(stack.cached for stack in group),
+            cost_usd=add_dollars(stack.cost_usd for stack in group),
+        )
+        for (kind, name), group in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (-row.tokens, row.kind, row.name))

@@ -1,0 +1,65 @@
+"""Groups a report's calls for `--by`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from adkprof.analysis.documents.common import Totals
+from adkprof.analysis.documents.profile import PromptRow, ToolRow
+from adkprof.analysis.totals import Tally, add_dollars
+from adkprof.records.call import Call
+from adkprof.records.cost import Cost
+
+NONE = "(none)"
+
+
+def _case(call: Call) -> str:
+    if not (call.eval and call.eval.case):
+        return ""
+    return f"{call.eval.eval_set}/{call.eval.case}" if call.eval.eval_set else call.eval.case
+
+
+GROUPINGS: dict[str, Callable[[Call], str]] = {
+    # A judge or simulator has no agent, so its role stands in.
+    "agent": lambda call: call.agent or f"({call.role})",
+    "model": lambda call: call.model or "(unknown)",
+    "role": lambda call: call.role,
+    "invocation": lambda call: call.invocation or NONE,
+    "day": lambda call: call.day.isoformat(),
+    "case": lambda call: _case(call) or NONE,
+    "metric": lambda call: (call.eval and call.eval.metric) or f"({call.role})",
+}
+LOST_IN_SUMS = ("invocation", "case")
+_IN_TIME_ORDER = ("invocation", "day")
+
+
+def group_totals(priced: Iterable[tuple[Call, Cost | None]], by: str) -> dict[str, Totals]:
+    """Dearest first, except that days and invocations keep their order."""
+    key = GROUPINGS[by]
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    for call, cost in priced:
+        if call.billed:
+            tallies[key(call)].add(call, cost)
+    groups = [(name, tally.totals()) for name, tally in tallies.items()]
+    if by not in _IN_TIME_ORDER:
+        groups.sort(key=lambda item: (-(item[1].cost_usd or 0), -item[1].prompt, item[0]))
+    return dict(groups)
+
+
+def tool_rows(prompt: Sequence[PromptRow], called: Mapping[str, int]) -> list[ToolRow]:
+    """What each tool costs: its schema, and its results on every call that carried them."""
+    parts: dict[str, list[PromptRow]] = {name: [] for name in called}
+    for row in prompt:
+        if row.kind in ("tool_schema", "tool_result"):
+            tool = "load_skill" if row.name.startswith("load_skill:") else row.name
+            parts.setdefault(tool, []).append(row)
+    rows = [
+        ToolRow(
+            name=name,
+            calls=called.get(name, 0),
+            schema_tokens=sum(row.tokens for row in own if row.kind == "tool_schema"),
+            result_tokens=sum(row.tokens for row in own if row.kind == "tool_result"),
+            cost_usd=add_dollars(row.cost_usd for row in own),
+        )
+        for name, own in parts.items()
+    ]
+    return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.schema_tokens, row.name))

@@ -1,0 +1,61 @@
+"""What all documents share."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+from adkprof.records.run import Note
+
+SCHEMA = 1
+
+Usd = Annotated[Decimal, PlainSerializer(float, return_type=float, when_used="json")]
+
+
+class Model(BaseModel):
+    # Deferred, so that a command builds only the models that it uses.
+    model_config = ConfigDict(defer_build=True, serialize_by_alias=True, validate_by_name=True)
+
+
+class Document(Model):
+    schema_: Literal[1] = Field(default=1, alias="schema")
+    kind: str  # names the module in render/views that lays it out
+    title: str = ""
+    prices_on: date | None = None  # None: each call at its own date
+    notes: list[Note] = []
+
+
+class CostParts(Model):
+    prompt: Usd | None = None
+    tool_use: Usd | None = None
+    output: Usd | None = None
+    thinking: Usd | None = None
+    fees: Usd | None = None
+    storage: Usd | None = None
+
+
+class Totals(Model):
+    calls: int
+    prompt: int
+    cached: int
+    cache_write: int
+    tool_use: int
+    output: int
+    thinking: int
+    cost_usd: Usd | None  # None when nothing could be priced
+    unpriced_calls: int
+    unknown_usage_calls: int
+    cost: CostParts
+
+    @property
+    def at_least(self) -> bool:
+        return bool(self.unpriced_calls or self.unknown_usage_calls)
+
+
+class Finding(Model):
+    id: str
+    message: str  # the evidence
+    saving_usd: Usd | None = None  # over the calls reported, net of caching
+    fix: str = ""  # the change to make
+    command: str = ""  # what to run next

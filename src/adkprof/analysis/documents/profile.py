@@ -1,0 +1,76 @@
+"""The `profile` document."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from adkprof.analysis.documents.common import Document, Finding, Model, Totals, Usd
+from adkprof.records.call import Call
+from adkprof.records.prompt import SegmentKind, Tool
+
+
+class PromptRow(Model):
+    kind: SegmentKind
+    name: str
+    tokens: int
+    cached: int
+    cost_usd: Usd | None
+    calls: int | None = None  # on a tool's schema: how often the tool was called
+
+
+class Stack(Model):
+    """One leaf of the bill. All of them together are the total."""
+
+    role: str
+    agent: str
+    kind: str  # a segment kind, or output, thinking, tool_use, fees or storage
+    name: str
+    tokens: int
+    cached: int
+    cost_usd: Usd | None
+
+
+class ToolRow(Model):
+    name: str
+    calls: int
+    schema_tokens: int
+    result_tokens: int
+    cost_usd: Usd | None
+
+
+class Breakdown(Model):
+    by: str
+    groups: dict[str, Totals] = {}
+    tools: list[ToolRow] = []  # in place of `groups`, by tool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PricedCall(Call):
+    """A call as a report saves it: enough to price it again, and none of its hashes."""
+
+    tools: Annotated[tuple[Tool, ...], Field(exclude=True)] = ()
+    tool_set: int | None = None  # an index into `Profile.tool_sets`
+    cost_usd: Usd | None = None
+
+
+class Profile(Document):
+    kind: Literal["profile"] = "profile"
+    runs: list[str] = []
+    basis: Literal["reported", "predicted", "scripted"] = "reported"
+    invocations: int = 0
+    seconds: float | None = None  # from the first call to the end of the last
+    count_error: float | None = None  # how far the offline counts were from the reported prompts
+    totals: Totals
+    roles: dict[str, Totals]
+    agents: dict[str, Totals]
+    models: dict[str, Totals]
+    prompt: list[PromptRow]
+    prompt_kinds: list[PromptRow] = []  # `prompt` summed per kind
+    breakdown: Breakdown | None = None
+    findings: list[Finding] = []
+    next_command: str = ""
+    stacks: list[Stack] = []
+    calls: list[PricedCall] = []  # in a large report, sums of like calls
+    tool_sets: list[tuple[Tool, ...]] = []
+    invocations_using: dict[str, int] = {}

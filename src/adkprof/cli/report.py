@@ -1,0 +1,41 @@
+"""`adkprof report`."""
+
+from datetime import datetime
+
+import click
+
+from adkprof.cli.options import Output, by_option, reporting, since_option, until_option
+from adkprof.jobs.progress import working
+from adkprof.jobs.report import report
+from adkprof.jobs.workspace import Workspace
+
+
+@click.command("report")
+@click.argument("sources", nargs=-1, metavar="[RUN|FILE]...")
+@by_option
+@since_option
+@until_option
+@reporting
+def command(
+    workspace: Workspace,
+    output: Output,
+    sources: tuple[str, ...],
+    by: str | None,
+    since: datetime | None,
+    until: datetime | None,
+) -> None:
+    """Report stored runs, or result, session and trace files.
+
+    \b
+      adkprof report
+      adkprof report --since 7d --by day
+      adkprof report shop/.adk/eval_history --by case
+
+    RUN is an id from `adkprof runs` or the start of one, `latest`, `previous` or `all`. The
+    default is the latest run; with --since or --until, every run in that time.
+    """
+    if since and until and since >= until:
+        raise click.UsageError("--since must be earlier than --until")
+    with working("Reading calls"):
+        profile = report(workspace, sources, by=by, since=since, until=until)
+    output.emit(profile)

@@ -1,0 +1,33 @@
+"""`adkprof runs`."""
+
+from datetime import datetime
+
+import click
+
+from adkprof.cli.options import Output, moment, reporting
+from adkprof.jobs.progress import working
+from adkprof.jobs.runs import list_runs
+from adkprof.jobs.workspace import Workspace
+
+_LISTED = 20
+
+
+@click.command("runs")
+@click.option(
+    "--prune",
+    type=moment,
+    metavar="WHEN",
+    help="Delete the runs that ended before this date, or longer ago than this: 30d.",
+)
+@reporting
+def command(workspace: Workspace, output: Output, prune: datetime | None) -> None:
+    """List the stored runs, newest first.
+
+    \b
+      adkprof runs
+      adkprof runs --prune 30d
+    """
+    limit = None if output.unfold or output.form == "json" else _LISTED
+    with working("Reading runs"):
+        runs = list_runs(workspace, limit=limit, prune_before=prune)
+    output.emit(runs)

@@ -1,0 +1,46 @@
+"""The project that a command works in: its settings, prices and store."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from pathlib import Path
+
+from adkprof.errors import AdkprofError
+from adkprof.prices.book import PriceBook
+from adkprof.settings import Project, load_project, store_folder
+from adkprof.store import Store
+
+
+@dataclass
+class Workspace:
+    project: Project
+    store_folder: Path | None
+    prices_on: date | None = None
+
+    @classmethod
+    def here(cls, prices_on: date | None = None) -> "Workspace":
+        return cls(load_project(), store_folder(), prices_on)
+
+    @cached_property
+    def book(self) -> PriceBook:
+        return PriceBook(self.project.prices_file, on=self.prices_on)
+
+    @property
+    def day(self) -> date:
+        """The day at whose prices calls that have not happened are priced."""
+        return self.prices_on or datetime.now(UTC).date()
+
+    @cached_property
+    def store(self) -> Store | None:
+        """None until something has been recorded. Reading never creates a store."""
+        return Store.open_existing(self.store_folder)
+
+    def existing_store(self) -> Store:
+        if self.store_folder is None:
+            raise AdkprofError("there are no stored runs, because ADKPROF_STORE is off")
+        if self.store is None:
+            raise AdkprofError(
+                f"there are no stored runs in {self.store_folder};"
+                " record one with `adkprof profile` or `adkprof run`"
+            )
+        return self.store

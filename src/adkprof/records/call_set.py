@@ -1,0 +1,41 @@
+"""The calls that one report is about."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from adkprof.records.call import Call
+from adkprof.records.run import Note, Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallSet:
+    calls: Sequence[Call]  # all of them, in time order; in a large set like calls are summed
+    recent: Sequence[Call]  # single calls in time order: all, or the latest of a large set
+    invocations: int
+    invocations_using: Mapping[str, int]  # per tool, how many invocations called it
+    runs: Sequence[Run] = ()
+    notes: Sequence[Note] = ()
+    title: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        calls: Iterable[Call],
+        *,
+        runs: Sequence[Run] = (),
+        notes: Sequence[Note] = (),
+        title: str = "",
+    ) -> "CallSet":
+        ordered = sorted(calls, key=lambda call: call.at)
+        within = [call for call in ordered if call.invocation and call.billed]
+        used = {(call.invocation, tool.name) for call in within for tool in call.tool_calls}
+        return cls(
+            calls=ordered,
+            recent=[call for call in ordered if not call.summed],
+            invocations=len({call.invocation for call in within}),
+            invocations_using=Counter(name for _, name in used),
+            runs=runs,
+            notes=notes,
+            title=title,
+        )

@@ -1,0 +1,40 @@
+"""Numbers and lists as they read in a message or a table."""
+
+from collections.abc import Iterable
+from decimal import ROUND_HALF_UP, Decimal
+
+
+def dollars(amount: Decimal | None, *, at_least: bool = False) -> str:
+    """Cents from $1 up, four places below that, and never a rounded-down "$0.0000"."""
+    if amount is None:
+        return "unknown"
+    size = abs(amount)
+    if not size:
+        text = "$0"
+    elif size < Decimal("0.00005"):
+        text = "<$0.0001"
+    else:
+        places = Decimal("0.01") if size >= Decimal("0.99995") else Decimal("0.0001")
+        text = f"${size.quantize(places, ROUND_HALF_UP):,}"
+    return f"{'at least ' if at_least else ''}{'-' if amount < 0 else ''}{text}"
+
+
+def percent(part: float | Decimal, whole: float | Decimal) -> str:
+    if not whole:
+        return ""
+    share = float(part) / float(whole)
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """ "a", "a and b", or "a, b, c, d and 3 more"."""
+    items = list(names)
+    if len(items) > most + 1:
+        items[most:] = [f"{len(items) - most} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,80 @@
+"""The few shapes that a view is made of, and that every format knows how to draw.
+
+All text in a block is plain text, and may come from strangers: the formats escape it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from adkprof.analysis.documents.common import Finding
+from adkprof.records.run import Note
+
+
+@dataclass(frozen=True)
+class Headline:
+    text: str
+    facts: Sequence[str] = ()  # beside it
+    details: Sequence[str] = ()  # beneath it
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    tone: Literal["plain", "quiet", "bad"] = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Something to paste, so it is never wrapped."""
+
+    text: str
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    # When a terminal is too narrow, a "name" is shortened and "prose" is wrapped.
+    holds: Literal["number", "name", "prose"] = "number"
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    nested: bool = False  # a part of the row above it
+    bar: float | None = None  # from 0 to 1
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Findings:
+    findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Notes:
+    notes: Sequence[Note]  # any lines of a message after its first are something to paste
+
+
+@dataclass(frozen=True)
+class NextStep:
+    command: str
+
+
+Block = Headline | Heading | Text | Bullets | Code | Table | Findings | Notes | NextStep

@@ -1,0 +1,1 @@
+"""One module per kind of document, whose `blocks(document, *, unfold)` lays it out."""

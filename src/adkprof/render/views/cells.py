@@ -1,0 +1,34 @@
+"""Cells and phrases that several views share."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from adkprof.analysis.documents.common import Totals
+from adkprof.records.words import dollars
+
+T = TypeVar("T")
+
+KIND_TITLES = {
+    "tool_schema": "tool schemas",
+    "tool_result": "tool results",
+    "user": "user message",
+    "overhead": "provider overhead",
+    "template": "judge and simulator text",
+    "tool_use": "built-in tool input",
+    "storage": "cache storage",
+}
+
+
+def kind_title(kind: str) -> str:
+    return KIND_TITLES.get(kind, kind)
+
+
+def cost_cell(totals: Totals) -> str:
+    if totals.cost_usd is None:
+        return "unpriced" if totals.unpriced_calls else "unknown"
+    return ("≥" if totals.at_least else "") + dollars(totals.cost_usd)
+
+
+def fold(rows: Sequence[T], keep: int, unfold: bool) -> tuple[Sequence[T], Sequence[T]]:
+    """The rows to show, and those to fold into one. A single row is never folded."""
+    return (rows, []) if unfold or len(rows) <= keep + 1 else (rows[:keep], rows[keep:])

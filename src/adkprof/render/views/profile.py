@@ -1,0 +1,88 @@
+"""Lays out a profile."""
+
+from collections.abc import Iterator
+
+from adkprof.analysis.documents.profile import Profile
+from adkprof.records.words import counted, dollars, listed
+from adkprof.render.blocks import Block, Findings, Headline, NextStep, Notes, Text
+from adkprof.render.views.profile_tables import (
+    bill_table,
+    calls_table,
+    groups_table,
+    prompt_table,
+    tools_table,
+)
+
+
+def blocks(profile: Profile, *, unfold: bool) -> list[Block]:
+    result: list[Block] = [_headline(profile)]
+    if profile.totals.calls:
+        result += [*_tables(profile, unfold), Text(_provenance(profile), "quiet")]
+    result += [Notes(profile.notes), Findings(profile.findings)]
+    if profile.next_command and not any(finding.command for finding in profile.findings):
+        result.append(NextStep(profile.next_command))
+    return result
+
+
+def _headline(profile: Profile) -> Headline:
+    totals = profile.totals
+    if not totals.calls:
+        return Headline("No model calls", [profile.title])
+    cost = dollars(totals.cost_usd, at_least=totals.at_least)
+    facts = [counted(totals.calls, "call"), listed(profile.models, 2)]
+    if profile.invocations > 1:
+        facts.insert(1, counted(profile.invocations, "invocation"))
+    if profile.seconds is not None and profile.basis == "reported":
+        facts.append(_duration(profile.seconds))
+    details = []
+    if totals.prompt or totals.output:
+        parts = [(totals.cached, "cached"), (totals.cache_write, "written to cache")]
+        cache = ", ".join(f"{tokens:,} {word}" for tokens, word in parts if tokens)
+        details.append(f"prompt {totals.prompt:,}" + (f" ({cache})" if cache else ""))
+        if totals.tool_use:
+            details.append(f"tool use {totals.tool_use:,}")
+        if totals.output or totals.thinking or profile.basis != "predicted":
+            details += [f"thinking {totals.thinking:,}", f"output {totals.output:,}"]
+    text = "Cost unknown" if totals.cost_usd is None else cost
+    return Headline(text, [*facts, profile.title], details)
+
+
+def _tables(profile: Profile, unfold: bool) -> Iterator[Block]:
+    if breakdown := profile.breakdown:
+        if breakdown.by == "tool":
+            yield tools_table(breakdown.tools, profile.totals, unfold)
+        else:
+            yield groups_table(breakdown.by, breakdown.groups, unfold)
+        return
+    if len(profile.roles) > 1:
+        yield groups_table("role", profile.roles, unfold)
+    if sum(not name.startswith("(") for name in profile.agents) > 1:
+        yield groups_table("agent", profile.agents, unfold)
+    if len(profile.models) > 1:
+        yield groups_table("model", profile.models, unfold)
+    yield calls_table(profile, unfold)
+    yield bill_table(profile.totals)
+    yield prompt_table(profile, unfold)
+
+
+def _provenance(profile: Profile) -> str:
+    if profile.basis == "predicted":
+        source = "Nothing was sent: all of this is counted offline."
+    elif profile.basis == "scripted":
+        source = "The model is scripted: its usage is computed from the real requests."
+    elif profile.count_error is None:
+        source = "Totals as reported by the provider."
+        if any(row.kind != "unattributed" for row in profile.prompt):
+            source = "Totals as reported by the provider; split counted offline."
+    else:
+        close = f"{max(profile.count_error, 0.001):.1%}"
+        source = f"Totals as reported by the provider; split counted offline (within {close})."
+    days = {profile.prices_on} if profile.prices_on else {call.day for call in profile.calls}
+    prices = f"Prices of {days.pop()}." if len(days) == 1 else "Prices of each call's own day."
+    return f"{source} {prices}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

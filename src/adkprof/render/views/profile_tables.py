@@ -1,0 +1,141 @@
+"""The tables of a profile."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from adkprof.analysis.documents.common import Totals
+from adkprof.analysis.documents.profile import PricedCall, Profile, PromptRow, ToolRow
+from adkprof.analysis.totals import add_dollars
+from adkprof.records.words import dollars, percent
+from adkprof.render.blocks import Column, Row, Table
+from adkprof.render.views.cells import cost_cell, fold, kind_title
+
+_MOST_CALLS = 12
+_MOST_GROUPS = 31
+_MOST_PARTS = 8
+_SMALL_SHARE = 0.01
+
+
+def calls_table(profile: Profile, unfold: bool) -> Table:
+    """The calls in order, with a bar for the prompt as it grows."""
+    calls = [call for call in profile.calls if call.billed and call.count]
+    if any(call.summed for call in calls) or (len(calls) == 1 and profile.basis == "predicted"):
+        return Table([], [])
+    refunds: dict[str, list[Decimal | None]] = {}
+    for call in profile.calls:
+        if not call.count:
+            refunds.setdefault(call.id.rpartition("+")[0], []).append(call.cost_usd)
+    largest = max((call.usage.prompt for call in calls if call.usage), default=0)
+    several = len({(call.role, call.agent) for call in calls}) > 1
+
+    def row(number: int, call: PricedCall) -> Row:
+        label = f"{number:>{len(str(len(calls)))}} {_what_it_did(call, several)}"
+        if (usage := call.usage) is None:
+            return Row([label, "?", "?", "?", "?", "unknown"])
+        tokens = (usage.prompt, usage.cached, usage.thinking, usage.output)
+        cost = _cost(add_dollars([call.cost_usd, *refunds.get(call.id, ())]))
+        cells = [label, *(f"{count:,}" for count in tokens), "≥" * call.usage_unknown + cost]
+        return Row(cells, bar=usage.prompt / (largest or 1))
+
+    numbered = list(enumerate(calls, 1))
+    if unfold or len(calls) <= _MOST_CALLS + 1:
+        rows = [row(*item) for item in numbered]
+    else:
+        half = _MOST_CALLS // 2
+        gap = Row([f"… {len(calls) - _MOST_CALLS:,} more (--all)", *[""] * 5])
+        rows = [*(row(*i) for i in numbered[:half]), gap, *(row(*i) for i in numbered[-half:])]
+    return Table(_columns("Call", "prompt", "cached", "thinking", "output", "cost"), rows)
+
+
+def bill_table(totals: Totals) -> Table:
+    """The lines of the bill. They add up to the headline."""
+    rows = [
+        Row(
+            [kind_title(part), f"{tokens:,}" if tokens else "", percent(cost, total), _cost(cost)],
+            bar=float(cost / total),
+        )
+        for part, cost in totals.cost
+        if (total := totals.cost_usd) and cost
+        for tokens in [getattr(totals, part, 0)]
+    ]
+    return Table(_columns("Bill", "tokens", "share", "cost"), rows if len(rows) > 1 else [])
+
+
+def prompt_table(profile: Profile, unfold: bool) -> Table:
+    whole = profile.totals.prompt
+    # Before anything has run, no tool has had its chance to be called.
+    ran = profile.basis != "predicted"
+
+    def row(label: str, parts: Sequence[PromptRow], *, nested: bool) -> Row:
+        tokens = sum(part.tokens for part in parts)
+        cost = _cost(add_dollars(part.cost_usd for part in parts))
+        unused = "never called" if ran and all(part.calls == 0 for part in parts) else ""
+        cells = [label, unused, f"{tokens:,}", percent(tokens, whole), cost]
+        return Row(cells, nested=nested, bar=tokens / (whole or 1))
+
+    def rows() -> Iterator[Row]:
+        for kind in profile.prompt_kinds:
+            yield row(kind_title(kind.kind), [kind], nested=False)
+            parts = [part for part in profile.prompt if part.kind == kind.kind and part.name]
+            large = sum(part.tokens >= whole * _SMALL_SHARE for part in parts)
+            shown, folded = fold(parts, min(large, _MOST_PARTS), unfold)
+            yield from (row(part.name, [part], nested=True) for part in shown)
+            if folded and shown:
+                yield row(f"{len(folded):,} more (--all)", folded, nested=True)
+
+    title = "Prompt, all calls" if profile.totals.calls > 1 else "Prompt"
+    first, *numbers = _columns(title, "tokens", "share", "cost")
+    return Table([first, Column(""), *numbers], list(rows()))
+
+
+def groups_table(by: str, groups: Mapping[str, Totals], unfold: bool) -> Table:
+    def row(label: str, parts: Sequence[Totals]) -> Row:
+        names = ("calls", "prompt", "cached", "thinking", "output")
+        counts = [f"{sum(getattr(part, name) for part in parts):,}" for name in names]
+        if all(part.unknown_usage_calls == part.calls and not part.prompt for part in parts):
+            counts[1:] = "????"
+        cost = add_dollars(part.cost_usd for part in parts)
+        bound = "≥" * any(part.at_least for part in parts)
+        return Row([label, *counts, cost_cell(parts[0]) if cost is None else bound + dollars(cost)])
+
+    shown, folded = fold(list(groups), _MOST_GROUPS, unfold or by == "day")
+    rows = [row(name, [groups[name]]) for name in shown]
+    if folded:
+        rows.append(row(f"{len(folded):,} more (--all)", [groups[name] for name in folded]))
+    titles = ("calls", "prompt", "cached", "thinking", "output", "cost")
+    return Table(_columns(by.capitalize(), *titles), rows)
+
+
+def tools_table(tools: Sequence[ToolRow], totals: Totals, unfold: bool) -> Table:
+    def row(label: str, parts: Sequence[ToolRow]) -> Row:
+        cost = add_dollars(part.cost_usd for part in parts)
+        names = ("calls", "schema_tokens", "result_tokens")
+        counts = [f"{sum(getattr(part, name) for part in parts):,}" for name in names]
+        if cost is None or not totals.cost_usd:
+            return Row([label, *counts, "", dollars(cost)])
+        share = percent(cost, totals.cost_usd)
+        return Row([label, *counts, share, dollars(cost)], bar=float(cost / totals.cost_usd))
+
+    shown, folded = fold(tools, _MOST_GROUPS, unfold)
+    rows = [row(tool.name, [tool]) for tool in shown]
+    if folded:
+        rows.append(row(f"{len(folded):,} more (--all)", folded))
+    return Table(_columns("Tool", "called", "schema", "results", "of bill", "cost"), rows)
+
+
+def _what_it_did(call: PricedCall, several: bool) -> str:
+    if call.role != "agent":
+        return call.eval.metric if call.eval and call.eval.metric else call.role
+    tools = ", ".join(dict.fromkeys(tool.name for tool in call.tool_calls))
+    if call.basis == "predicted" and not tools:
+        return call.agent
+    did = tools or ("cut off" if call.finish_reason == "MAX_TOKENS" else "answer")
+    return f"{call.agent if several else ''} → {did}".strip()
+
+
+def _columns(label: str, *numbers: str) -> list[Column]:
+    return [Column(label, "name"), *map(Column, numbers)]
+
+
+def _cost(amount: Decimal | None) -> str:
+    return "unpriced" if amount is None else dollars(amount)

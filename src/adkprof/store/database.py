@@ -1,0 +1,97 @@
+"""Opens the store's SQLite file and brings its schema up to date."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from adkprof.errors import AdkprofError
+
+FILE_NAME = "runs.db"
+APPLICATION_ID = 0x41444B50  # "ADKP"
+# Migration N takes the format from N - 1 to N. A released one is never edited.
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+_WAIT_SECONDS = 30
+# Not "*": ADKPROF_STORE may name a folder that holds other files too.
+_GITIGNORE = f"# Written by adkprof.\n/.gitignore\n/{FILE_NAME}*\n/caps/\n"
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise AdkprofError(f"the store {path} cannot be used: {cause}") from error
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    # IMMEDIATE waits for the write lock; a reader that turns writer later would fail at once.
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            with suppress(FileExistsError), (path.parent / ".gitignore").open("x") as file:
+                file.write(_GITIGNORE)
+        db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
+        try:
+            if _version(db, path) < len(MIGRATIONS):
+                _use_wal(db)
+                _migrate(db, path)
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA foreign_keys = ON")
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    # One statement, so that another process's migration cannot fall between the three reads.
+    owner, version, tables = db.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and owner != APPLICATION_ID:
+        raise AdkprofError(f"{path} is another program's database; set ADKPROF_STORE elsewhere")
+    if version > len(MIGRATIONS):
+        raise AdkprofError(
+            f"the store {path} is in format {version}, from a newer adkprof;"
+            f" this one reads up to format {len(MIGRATIONS)}, so upgrade it"
+        )
+    return int(version)
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    # Changing the journal mode ignores the busy timeout when processes open a new file together.
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    with transaction(db):
+        for migration in MIGRATIONS[_version(db, path) :]:
+            # Statement by statement: `executescript` would commit, and so give up the lock.
+            statement = ""
+            for line in migration.read_text(encoding="utf-8").splitlines(keepends=True):
+                statement += line
+                if sqlite3.complete_statement(statement):
+                    db.execute(statement)
+                    statement = ""
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,0 +1,140 @@
+"""Calls to and from the store's columns. The keys and their order are part of the format."""
+
+import json
+from dataclasses import astuple
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from adkprof.records.call import Call, EvalLabel, Fingerprint, ToolCall
+from adkprof.records.prompt import Segment, Tool, ToolResult, split_schemas
+from adkprof.records.usage import USAGE_FIELDS, Usage, usage_values
+
+USAGE_COLUMNS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
+
+_SHARED = (
+    "agent_path",
+    "role",
+    "model",
+    "requested_model",
+    "backend",
+    "region",
+    "service_tier",
+    "basis",
+    "outcome",
+    "error",
+    "approximate",
+)
+_PLAIN = {
+    "s": "session",
+    "f": "finish_reason",
+    "l": "latency",
+    "m": "max_output_tokens",
+    "c": "counted",
+    "n": "count",
+}
+_DEFAULTS = Call(id="", at=datetime.min.replace(tzinfo=UTC), model="", usage=None)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def pack_time(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def unpack_time(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def pack_shared(call: Call) -> str:
+    return to_json({name: getattr(call, name) for name in _SHARED})
+
+
+def unpack_shared(text: str, run: str, tools: tuple[Tool, ...]) -> dict[str, Any]:
+    """The fields that a group's calls have in common, as arguments of `Call`."""
+    shared = json.loads(text)
+    return {**shared, "agent_path": tuple(shared["agent_path"]), "run": run, "tools": tools}
+
+
+def pack_call(call: Call) -> tuple[Any, ...]:
+    """The usage columns, then `detail`."""
+    detail = _pack_detail(call, _with_schemas_as_one(call.segments), skip=USAGE_COLUMNS)
+    usage = (getattr(call.usage, name, None) for name in USAGE_COLUMNS)
+    return (*usage, to_json(detail))
+
+
+def unpack_call(row: tuple[Any, ...], shared: dict[str, Any], *, per_tool: bool = True) -> Call:
+    id, at, invocation, *counts, text = row
+    detail = json.loads(text)
+    segments: list[Segment] = []
+    for segment in map(Segment._make, detail.get("g", ())):
+        if per_tool and segment.kind == "tool_schema":
+            segments += split_schemas(segment, shared["tools"])
+        else:
+            segments.append(segment)
+    columns = dict(zip(USAGE_COLUMNS, counts, strict=True))
+    return Call(
+        id=id,
+        at=unpack_time(at),
+        invocation=invocation,
+        usage=None if counts[0] is None else Usage(**columns, **detail.get("u", {})),
+        segments=tuple(segments),
+        **shared,
+        **_unpack_detail(detail),
+    )
+
+
+def pack_sum(total: Call) -> str:
+    detail = _pack_detail(total, list(total.segments))
+    return to_json({"id": total.id, "known": total.usage is not None, **detail})
+
+
+def unpack_sum(text: str, first_at: int, shared: dict[str, Any]) -> Call:
+    detail = json.loads(text)
+    return Call(
+        id=detail["id"],
+        at=unpack_time(first_at),
+        usage=Usage(**detail.get("u", {})) if detail["known"] else None,
+        segments=tuple(map(Segment._make, detail.get("g", ()))),
+        **shared,
+        **_unpack_detail(detail),
+    )
+
+
+def _pack_detail(call: Call, segments: list[Segment], skip: tuple[str, ...] = ()) -> dict[str, Any]:
+    counts = zip(USAGE_FIELDS, usage_values(call.usage), strict=True) if call.usage else ()
+    hashes = call.fingerprint
+    nested = {
+        "u": {name: value for name, value in counts if value and name not in skip},
+        "g": segments,
+        "t": [(tool.name, tool.arguments, tool.times) for tool in call.tool_calls],
+        "r": [(result.name, result.tokens, result.repeated_tokens) for result in call.tool_results],
+        "h": hashes and (hashes.instruction, hashes.history, hashes.extends),
+        "e": call.eval and astuple(call.eval),
+    }
+    plain = {
+        key: getattr(call, name)
+        for key, name in _PLAIN.items()
+        if getattr(call, name) != getattr(_DEFAULTS, name)
+    }
+    return plain | {key: value for key, value in nested.items() if value}
+
+
+def _unpack_detail(detail: dict[str, Any]) -> dict[str, Any]:
+    return {name: detail[key] for key, name in _PLAIN.items() if key in detail} | {
+        "tool_calls": tuple(ToolCall(*fields) for fields in detail.get("t", ())),
+        "tool_results": tuple(ToolResult(*fields) for fields in detail.get("r", ())),
+        "fingerprint": Fingerprint(*detail["h"]) if "h" in detail else None,
+        "eval": EvalLabel(*detail["e"]) if "e" in detail else None,
+    }
+
+
+def _with_schemas_as_one(segments: tuple[Segment, ...]) -> list[Segment]:
+    schemas = [segment for segment in segments if segment.kind == "tool_schema"]
+    rest = [segment for segment in segments if segment.kind != "tool_schema"]
+    if schemas:
+        _, _, tokens, cached, written = zip(*schemas, strict=True)
+        block = Segment("tool_schema", "", sum(tokens), sum(cached), sum(written))
+        rest.insert(segments.index(schemas[0]), block)
+    return rest

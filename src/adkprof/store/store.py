@@ -1,0 +1,172 @@
+"""The store's interface."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from adkprof.errors import AdkprofError
+from adkprof.records.call import Call
+from adkprof.records.call_set import CallSet
+from adkprof.records.run import Note, Run
+from adkprof.records.sums import sum_like_calls
+from adkprof.store.database import FILE_NAME, connect, explained, transaction
+from adkprof.store.packing import pack_time
+from adkprof.store.reading import Query, Selection, unpack_run
+from adkprof.store.tool_sets import delete_unused_tools
+from adkprof.store.writing import save_calls, save_run
+
+# Up to this many calls are loaded one by one. Past it they are summed, to the same totals.
+DETAIL_LIMIT = 2000
+
+
+class Store:
+    """One connection, for one thread of one process. Every failure is an `AdkprofError`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db = connect(path)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Creates the store if there is none."""
+        return cls(folder / FILE_NAME)
+
+    @classmethod
+    def open_existing(cls, folder: Path | None) -> Self | None:
+        with explained(folder or Path()):
+            return cls.open(folder) if folder and (folder / FILE_NAME).exists() else None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def hash_key(self) -> bytes:
+        with self._reading():
+            return bytes(self._db.execute("SELECT hash_key FROM secret").fetchone()[0])
+
+    def add_run(self, run: Run) -> None:
+        with self._writing():
+            save_run(self._db, run)
+
+    def add_calls(self, calls: Iterable[Call]) -> None:
+        with self._writing():
+            save_calls(self._db, calls)
+
+    def add_note(self, run_id: str, note: Note) -> None:
+        with self._writing():
+            values = (save_run(self._db, Run(id=run_id)), note.id, note.message)
+            self._db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", values)
+
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """Newest first."""
+        with self._reading():
+            rows = self._db.execute(
+                "SELECT id, started, command, tier FROM runs"
+                " ORDER BY started DESC, pk DESC LIMIT ?",
+                (-1 if limit is None else limit,),
+            )
+            return [unpack_run(row) for row in rows]
+
+    def find_run(self, name: str) -> Run | None:
+        """By `latest`, `previous`, an id, or the start of one."""
+        if name in ("latest", "previous"):
+            return next(iter(self.runs(2)[name == "previous" :]), None)
+        with self._reading():
+            rows = self._db.execute(
+                "SELECT id, started, command, tier FROM runs"
+                " WHERE id BETWEEN :name AND :name || char(1114111) ORDER BY id LIMIT 2",
+                {"name": name.encode(errors="replace").decode()},
+            )
+            matches = [unpack_run(row) for row in rows] if name else []
+        if len(matches) > 1 and matches[0].id != name:
+            raise AdkprofError(f"more than one run begins with {name!r}; see `adkprof runs`")
+        return next(iter(matches), None)
+
+    def notes(self, run_id: str) -> list[Note]:
+        """Those of a run without calls too."""
+        with self._reading():
+            rows = self._db.execute(
+                "SELECT notes.id, message FROM notes JOIN runs ON pk = run WHERE runs.id = ?",
+                (run_id,),
+            )
+            return [Note(*row) for row in rows]
+
+    def size(self, selection: Selection) -> int:
+        with self._reading():
+            return Query(self._db, selection).size()
+
+    def calls(self, selection: Selection, *, per_tool: bool = True) -> Iterator[Call]:
+        """Every single call, in time order and constant memory."""
+        with self._reading():
+            yield from Query(self._db, selection).calls(per_tool=per_tool)
+
+    def sums(self, selection: Selection) -> list[Call]:
+        with self._reading():
+            return sum_like_calls(Query(self._db, selection).sums())
+
+    def load(self, selection: Selection, *, detail: int = DETAIL_LIMIT) -> CallSet:
+        with self._reading():
+            query = Query(self._db, selection)
+            runs, notes = query.runs(), query.notes()
+            if query.size() <= detail:
+                return CallSet.of(query.calls(), runs=runs, notes=notes)
+            recent = query.latest_calls(detail + 1)
+            if len(recent) <= detail:
+                return CallSet.of(recent, runs=runs, notes=notes)
+            invocations, using = query.invocations()
+            return CallSet(
+                calls=sum_like_calls(query.sums()),
+                recent=recent[1:],
+                invocations=invocations,
+                invocations_using=using,
+                runs=runs,
+                notes=notes,
+            )
+
+    def runs_ended_before(self, moment: datetime) -> list[str]:
+        with self._reading():
+            rows = self._db.execute(
+                "SELECT id FROM runs WHERE"
+                " coalesce((SELECT max(last_at) FROM groups WHERE run = runs.pk), started) < ?",
+                (pack_time(moment),),
+            )
+            return [id for (id,) in rows]
+
+    def delete_runs(self, ids: Sequence[str]) -> None:
+        # A transaction each, so that a process that is recording never waits long.
+        for id in ids:
+            with self._writing():
+                self._db.execute("DELETE FROM runs WHERE id = ?", (id,))
+        if ids:
+            with self._writing():
+                delete_unused_tools(self._db)
+            with explained(self.path):
+                self._db.execute("VACUUM")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with explained(self.path), transaction(self._db):
+            yield
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Holds one view of the store, although other processes go on writing."""
+        with explained(self.path):
+            outermost = not self._db.in_transaction
+            if outermost:
+                self._db.execute("BEGIN")
+            try:
+                yield
+            except (ValueError, LookupError, TypeError) as error:
+                raise AdkprofError(f"the store {self.path} is damaged: {error!r}") from error
+            finally:
+                if outermost:
+                    self._db.rollback()
