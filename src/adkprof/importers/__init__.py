@@ -1,0 +1,1 @@
+"""Files in, calls out: one module per format."""
