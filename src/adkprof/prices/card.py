@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from adkprof.prices.catalog import Listing, catalog_name, find_listing, maker
 from adkprof.prices.names import STANDARD, Target, locate, stems
-from adkprof.prices.rates import RATES, TOKEN_RATES, Rates, Source
+from adkprof.prices.rates import PROMPT_RATES, RATES, TOKEN_RATES, Rates, Source
 from adkprof.prices.rows import ModelRow, PriceRow, RatesFile
+from adkprof.records.cost import ZERO
 
 AnyRow = TypeVar("AnyRow", bound=ModelRow)
 
@@ -31,6 +32,8 @@ class Card:
         amounts = self.listing.amounts(day, context) if self.listing else {}
         used: list[ModelRow] = [*standard]
         written = _overlay(standard)
+        if written.get("input") == 0:  # free input is free when cached or spoken too
+            amounts = {name: rate for name, rate in amounts.items() if name not in PROMPT_RATES}
         amounts |= written
 
         if tier != STANDARD:
@@ -39,7 +42,7 @@ class Card:
             scale = last((row for row in self.rows.tier if tier in row.service_tier), day)
             tokens = {name: amounts.pop(name) for name in TOKEN_RATES if name in amounts}
             # A listed tier goes with the listed standard rates, not with their replacements.
-            if listed and tokens.keys().isdisjoint(written):
+            if listed and tokens.keys().isdisjoint(written) and (not scale or scale.fallback):
                 amounts = listed | written
             elif scale:
                 for name, rate in tokens.items():
@@ -70,7 +73,7 @@ class Card:
 
     def _finish(self, amounts: dict[str, Decimal], used: list[ModelRow], day: date) -> Rates:
         if not amounts["input"]:
-            amounts = dict.fromkeys(("cached", "cache_write"), amounts["input"]) | amounts
+            amounts = dict.fromkeys(("cached", "cache_write", "cache_write_1h"), ZERO) | amounts
         if self.backend in ("gemini", "vertex") and self.model.startswith("gemini"):
             amounts.setdefault("cache_write", amounts["input"])  # creating a cache is input
         prices = [row for row in used if isinstance(row, PriceRow)]
@@ -104,11 +107,11 @@ def find_card(files: Sequence[RatesFile], target: Target, day: date, as_of: date
     if listing:
         model = listing.name
     tables: dict[str, Any] = {table: [] for table in _TABLES}
-    spellings = {*names, model, *(asked if alias else ())}
+    spellings = [*(asked if alias else ()), *names, model]  # the most particular first
     for file in files:
         for table, rows in tables.items():
             covering = [row for row in getattr(file, table) if row.covers(spellings, backend)]
-            rows += sorted(covering, key=_strength)
+            rows += sorted(covering, key=lambda row: _strength(row, spellings, backend))
     moving = target.model.endswith("-latest") and model not in asked
     return Card(
         model=model,
@@ -125,11 +128,12 @@ def last(rows: Iterable[AnyRow], day: date) -> AnyRow | None:
     return next((row for row in reversed(list(rows)) if row.holds_on(day)), None)
 
 
-def _strength(row: ModelRow) -> tuple[bool, bool, date, int]:
+def _strength(row: ModelRow, names: list[str], backend: str) -> tuple[bool, int, bool, date, int]:
     """Within a file the narrower row wins, whatever their order; among equals, the later one."""
     exact = not any("*" in name for name in row.model)
     above = row.above if isinstance(row, PriceRow) else 0
-    return exact, bool(row.backend), row.since or date.min, above
+    distance = next(i for i, name in enumerate(names) if row.covers([name], backend))
+    return exact, -distance if exact else 0, bool(row.backend), row.since or date.min, above
 
 
 def _reaches(row: PriceRow, context: int) -> bool:

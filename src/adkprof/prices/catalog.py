@@ -43,7 +43,6 @@ _PROVIDERS = {
 _BACKENDS = {ids[0]: backend for backend, ids in _PROVIDERS.items() if len(ids) == 1}
 _TIER_KEYS = ("service_tier", "processing", "speed")
 _BEDROCK_ROUTE = re.compile(r"\A(?:converse|invoke)/")
-_BEDROCK_AREA = re.compile(r"\A(?:global|us|us-gov|eu|apac|au|jp|ca|in)\.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +98,8 @@ def find_listing(model: str, backend: str) -> Listing | None:
     if backend == "vertex":
         model = model.rpartition("/")[2]  # partners' models go with or without their publisher
     names = stems(model)
-    spellings = {*names, *(_BEDROCK_AREA.sub("", name) for name in names if backend == "bedrock")}
+    # A Bedrock listing that names no area has the prices of the US.
+    spellings = {*names, *(name.removeprefix("us.") for name in names)}
     for position, provider in enumerate(_sellers(backend)):
         for name in names:
             info = provider.find_model(name)

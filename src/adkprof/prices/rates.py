@@ -5,20 +5,17 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-TOKEN_RATES = (
+PROMPT_RATES = (
     "input",
     "cached",
     "cache_write",
     "cache_write_1h",
-    "output",
-    "thinking",
     "audio",
     "cached_audio",
     "image",
     "video",
-    "audio_output",
-    "image_output",
 )
+TOKEN_RATES = (*PROMPT_RATES, "output", "thinking", "audio_output", "image_output")
 RATES = (*TOKEN_RATES, "storage", "search", "maps", "request")
 
 SearchUnit = Literal["query", "prompt"]

@@ -24,15 +24,17 @@ from adkprof.files import invalid, read_toml
 from adkprof.prices.names import clean_backend, clean_tier, locate
 from adkprof.prices.rates import RATES, SearchUnit, Source
 from adkprof.records.call import BANDS
-from adkprof.settings import Names
-from adkprof.settings import _Table as Table
+from adkprof.settings import Names, Table
 
 PLACEHOLDER = "?"  # in the lines that we suggest, so that pasting them cannot make a model free
+_SMALLEST_RATE = Decimal("0.0001")
 
 
 def _filled_in(value: Any) -> Any:
     if value == PLACEHOLDER:
         raise ValueError(f'replace "{PLACEHOLDER}" with a number')
+    if isinstance(value, Decimal) and value.is_finite() and 0 < value < _SMALLEST_RATE:
+        raise ValueError("too small: rates are in dollars per million tokens, not per token")
     return value
 
 
@@ -150,6 +152,7 @@ class TierRow(ModelRow):
     service_tier: Annotated[Names, AfterValidator(lambda tiers: tuple(map(clean_tier, tiers)))]
     multiplier: Amount
     cached_multiplier: Amount | None = None
+    fallback: StrictBool = False  # yields to a tier that genai-prices lists for the model
 
 
 class RegionalRow(ModelRow):
