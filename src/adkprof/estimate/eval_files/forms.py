@@ -1,0 +1,88 @@
+"""Telling the forms of an eval set from each other, and from other JSON. Does not import ADK."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from adkprof.errors import AdkprofError
+from adkprof.files import MB, read_json
+
+LIMIT = 50 * MB
+
+Form = Literal["current", "scenarios", "legacy-set", "legacy-test"]
+
+# Keys that an entry of each must have.
+_OTHER_TOOLS = {
+    "a Vertex AI or Agents CLI evaluation dataset": ("eval_case_id", "evalCaseId", "prompt"),
+    "a promptfoo test list": ("vars", "assert"),
+    "an OpenAI Evals dataset": ("input ideal",),
+    "a DeepEval dataset": ("input expected_output", "input actual_output"),
+    "a Ragas dataset": ("user_input reference", "question ground_truth"),
+    "a LangSmith dataset": ("inputs outputs",),
+}
+_NOT_THE_PROJECT = {"node_modules", "site-packages", "__pycache__", "venv", "build", "dist"}
+
+
+def form_of(document: Any) -> Form | None:
+    """The form that a document was meant to have, however broken it is further in."""
+    if isinstance(document, list):
+        keys = _first_entry(document).keys()
+        if "query" in keys and keys & {"expected_tool_use", "reference"}:
+            return "legacy-test"
+        if "name" in keys and "query" in _first_entry(_first_entry(document).get("data")):
+            return "legacy-set"
+    elif isinstance(document, dict):
+        if "eval_case_results" in document or "evalCaseResults" in document:
+            return None
+        if document.keys() & {"eval_set_id", "evalSetId"}:
+            return "current"
+        if document.keys() & {"eval_cases", "evalCases"} and not other_tool(document):
+            return "current"
+        if _first_entry(document.get("scenarios")).keys() & {"starting_prompt", "startingPrompt"}:
+            return "scenarios"
+    return None
+
+
+def other_tool(document: Any) -> str:
+    """What to call an eval file that was written for something else; empty if it was not."""
+    if isinstance(document, dict):
+        holders = ("eval_cases", "evalCases", "tests", "goldens", "examples")
+        document = next((document[key] for key in holders if key in document), None)
+    keys = _first_entry(document).keys()
+    if keys & {"eval_id", "evalId", "query"}:
+        return ""
+    for name, marks in _OTHER_TOOLS.items():
+        if any(keys >= set(mark.split()) for mark in marks):
+            return name
+    return ""
+
+
+def is_eval_set(path: Path) -> bool:
+    """By content. A file that ADK's naming marks as one counts even when it is broken."""
+    try:
+        document = read_json(path, limit=LIMIT)
+    except AdkprofError:
+        return path.name.endswith((".evalset.json", ".test.json"))
+    return form_of(document) is not None or path.name.endswith(".evalset.json")
+
+
+def find_eval_sets(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".")
+            and name not in _NOT_THE_PROJECT
+            and not Path(parent, name, "pyvenv.cfg").exists()
+        )
+        for name in sorted(files):
+            path = Path(parent, name)
+            wanted = name.lower().endswith(".json") and not name.startswith(".")
+            if wanted and path.is_file() and is_eval_set(path):
+                yield path
+
+
+def _first_entry(entries: Any) -> dict[str, Any]:
+    first = entries[0] if isinstance(entries, list) and entries else None
+    return first if isinstance(first, dict) else {}

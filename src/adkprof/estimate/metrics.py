@@ -1,0 +1,54 @@
+"""ADK's prebuilt metrics, by who pays for them. A test fails when ADK gains one not listed here."""
+
+FREE = frozenset(
+    {
+        "tool_trajectory_avg_score",
+        "response_match_score",
+        "tool_call_count_v1",
+        "inference_call_count_v1",
+        "token_usage_v1",
+        "invocation_duration_v1",
+    }
+)
+
+# Free unless one of its matchers is `semantic`.
+ARGUMENT_MATCH = "tool_parameter_match"
+
+HALLUCINATIONS = "hallucinations_v1"
+RESPONSE_MATCH = "final_response_match_v2"
+SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
+
+# Judges that run in the eval's own process: their module under google.adk.evaluation, and class.
+LOCAL = {
+    RESPONSE_MATCH: "final_response_match_v2:FinalResponseMatchV2Evaluator",
+    HALLUCINATIONS: "hallucinations_v1:HallucinationsV1Evaluator",
+    "rubric_based_tool_use_quality_v1": (
+        "rubric_based_tool_use_quality_v1:RubricBasedToolUseV1Evaluator"
+    ),
+    "rubric_based_final_response_quality_v1": (
+        "rubric_based_final_response_quality_v1:RubricBasedFinalResponseQualityV1Evaluator"
+    ),
+    "rubric_based_multi_turn_trajectory_quality_v1": (
+        "rubric_based_multi_turn_trajectory_evaluator:RubricBasedMultiTurnTrajectoryEvaluator"
+    ),
+    SIMULATOR_QUALITY: (
+        "simulation.per_turn_user_simulator_quality_v1:PerTurnUserSimulatorQualityV1"
+    ),
+}
+
+# Run by Vertex AI: one request for each turn, or one for the whole conversation.
+HOSTED_PER_TURN = frozenset({"safety_v1", "response_evaluation_score"})
+HOSTED_PER_CASE = frozenset(
+    {
+        "multi_turn_task_success_v1",
+        "multi_turn_tool_use_quality_v1",
+        "multi_turn_trajectory_quality_v1",
+    }
+)
+HOSTED = HOSTED_PER_TURN | HOSTED_PER_CASE
+
+KNOWN = FREE | {ARGUMENT_MATCH} | LOCAL.keys() | HOSTED
+
+
+def is_paid(metric: str) -> bool:
+    return metric in LOCAL or metric in HOSTED
