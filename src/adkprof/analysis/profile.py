@@ -48,6 +48,7 @@ def build_profile(
         title=call_set.title,
         prices_on=book.on,
         notes=list(dict.fromkeys([*call_set.notes, *caveats(call_set.calls), *book.notes(billed)])),
+        source_notes=list(call_set.notes),
         runs=[run.id for run in call_set.runs],
         basis=_basis(billed),
         invocations=call_set.invocations,

@@ -8,6 +8,7 @@ from pydantic import Field
 from adkprof.analysis.documents.common import Document, Finding, Model, Totals, Usd
 from adkprof.records.call import Call
 from adkprof.records.prompt import SegmentKind, Tool
+from adkprof.records.run import Note
 
 
 class PromptRow(Model):
@@ -73,4 +74,5 @@ class Profile(Document):
     stacks: list[Stack] = []
     calls: list[PricedCall] = []  # in a large report, sums of like calls
     tool_sets: list[tuple[Tool, ...]] = []
+    source_notes: list[Note] = []  # those of `notes` that still hold when it is priced again
     invocations_using: dict[str, int] = {}
