@@ -118,6 +118,13 @@ def test_more_cached_than_prompt_is_priced_as_all_cached(book):
     assert cost.segments == (cost.total,) == (Decimal("0.000075"),)
 
 
+def test_one_call_with_too_many_cached_tokens_does_not_cheapen_a_sum(book):
+    parts = (Segment("user", "", 10_000, cached=1_000),)
+    both = make_call(prompt=10_000, cached=5_000, count=2, segments=parts)
+    assert book.cost(both).total == Decimal("0.000075") + Decimal("0.00675")
+    assert [note.id for note in book.notes([both])] == ["cached-over-prompt"]
+
+
 def test_a_rate_we_lack_is_named_and_the_rest_is_priced(book):
     call = make_call(model="gemini-1.5-pro", prompt=2_000, cached=1_000, searches=1)
     cost = book.cost(call)

@@ -98,14 +98,23 @@ class PriceBook:
         """What a reader of these calls' dollars must know."""
         return price_notes(self, calls)
 
-    def outlook(self, model: str, *, backend: str = "", day: date) -> Outlook:
+    def outlook(
+        self,
+        model: str,
+        *,
+        backend: str = "",
+        region: str = "",
+        service_tier: str = STANDARD,
+        day: date,
+    ) -> Outlook:
         """The next price change after `day`, and any retirement or reroute, past or coming."""
         day = self.on or day
         card = self.card(model, backend=backend, day=day)
-        now = card.rates("", STANDARD, day, 0)
+        key = (locate(model, backend, region).region, clean_tier(service_tier))
+        now = card.rates(*key, day, 0)
         change = None
         for coming in card.change_days(day):
-            then = card.rates("", STANDARD, coming, 0)
+            then = card.rates(*key, coming, 0)
             if now and then and then.amounts != now.amounts:
                 change = PriceChange(coming, then)
                 break

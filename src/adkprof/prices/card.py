@@ -64,7 +64,7 @@ class Card:
 
     def change_days(self, after: date) -> list[date]:
         days = self.listing.change_days() if self.listing else set()
-        for row in (*self.rows.price, *self.rows.discount):
+        for row in (*self.rows.price, *self.rows.tier, *self.rows.regional, *self.rows.discount):
             if row.since:
                 days.add(row.since)
             if row.until and row.until < date.max:

@@ -25,7 +25,7 @@ def charge(call: Call, usage: Usage, rates: Rates) -> Cost:
             missing.append(name)
         return at_least if rate is None else rate
 
-    cached = min(usage.cached, usage.prompt)
+    cached = billable_cached(call, usage)
     written = min(usage.cache_write, usage.prompt - cached)
     written_1h = min(usage.cache_write_1h, written)
     fresh = usage.prompt - cached - written
@@ -89,6 +89,13 @@ def charge(call: Call, usage: Usage, rates: Rates) -> Cost:
         segments=tuple([share * _MILLIONTH for share in shares]),
         missing=tuple(missing),
     )
+
+
+def billable_cached(call: Call, usage: Usage) -> int:
+    """No more than the prompt. In a sum of calls, only the segments were capped call by call."""
+    if call.count > 1 and sum(part.tokens for part in call.segments) == usage.prompt:
+        return min(usage.cached, sum(part.cached for part in call.segments) or usage.prompt)
+    return min(usage.cached, usage.prompt)
 
 
 def _premium(tokens: int, rate: Decimal | None, as_text: Decimal) -> Decimal:

@@ -7,7 +7,8 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from adkprof.prices.advice import lines_for_model, lines_for_rates, lines_for_tier, quoted
-from adkprof.prices.names import STANDARD, clean_tier, locate
+from adkprof.prices.charge import billable_cached
+from adkprof.prices.names import STANDARD, Target, clean_tier, locate
 from adkprof.prices.rates import Rates
 from adkprof.records.call import BANDS, Call
 from adkprof.records.run import Note
@@ -24,7 +25,7 @@ def price_notes(book: "PriceBook", calls: Iterable[Call]) -> list[Note]:
     for call in calls:
         if (usage := call.usage) is None or not call.billed:
             continue
-        overcached = overcached or usage.cached + usage.cache_write > usage.prompt
+        overcached = overcached or billable_cached(call, usage) < usage.cached
         # Like calls are summed, so that each kind is looked at once.
         band = bisect_left(BANDS, call.context)
         key = (call.model, call.backend, call.region, call.service_tier, call.day, band)
@@ -70,9 +71,17 @@ def unpriced_note(book: "PriceBook", model: str, backend: str, day: date) -> Not
     if not target.model:
         return Note("unpriced-model", "Some calls name no model, so their tokens have no price.")
     where = f" on {quoted(target.backend)}" if target.backend else ""
-    message = f"{quoted(target.model)}{where} has no price, so its cost is left out."
+    message = f"{quoted(target.model)}{where} has no price, so reports leave out its cost."
     resold = book.rates(target.model, day=day) if target.backend else None
     return Note("unpriced-model", f"{message} {_add(book, lines_for_model(target, resold))}")
+
+
+def unknown_tier_note(book: "PriceBook", target: Target, tier: str) -> Note:
+    message = (
+        f"{quoted(target.model)} has no rates for the service tier {quoted(tier)}, "
+        "so reports leave out the cost of its tokens."
+    )
+    return Note("missing-rate", f"{message} {_add(book, lines_for_tier(target, tier))}")
 
 
 def _about(book: "PriceBook", call: Call) -> Iterator[Note]:
@@ -85,11 +94,7 @@ def _about(book: "PriceBook", call: Call) -> Iterator[Note]:
     name = quoted(target.model)
     yield from rate_notes(target.model, rates)
     if "service_tier" in cost.missing:
-        tier = clean_tier(call.service_tier)
-        message = (
-            f"{name} has no rates for the service tier {quoted(tier)}: its tokens are left out."
-        )
-        yield Note("missing-rate", f"{message} {_add(book, lines_for_tier(target, tier))}")
+        yield unknown_tier_note(book, target, clean_tier(call.service_tier))
     if lacking := [rate for rate in cost.missing if rate != "service_tier"]:
         message = f"{name} has no rate for {', '.join(lacking)}, so its cost is a lower bound."
         yield Note("missing-rate", f"{message} {_add(book, lines_for_rates(target, lacking))}")

@@ -1,0 +1,38 @@
+"""`adkprof prices`."""
+
+import click
+
+from adkprof.cli.options import Output, reporting
+from adkprof.jobs.prices import look_up, why_unpriced
+from adkprof.jobs.workspace import Workspace
+
+
+@click.command("prices")
+@click.argument("model")
+@click.option(
+    "--backend",
+    default="",
+    metavar="NAME",
+    help="Who bills: gemini, vertex, anthropic, openai or a LiteLLM prefix. Default: the maker.",
+)
+@click.option("--region", default="", metavar="NAME", help="A Vertex location. Default: global.")
+@click.option(
+    "--service-tier", default="standard", metavar="NAME", help="Such as batch, flex or priority."
+)
+@reporting
+def command(
+    workspace: Workspace, output: Output, model: str, backend: str, region: str, service_tier: str
+) -> None:
+    """Show a model's rates, their source, and any coming change or retirement.
+
+    \b
+      adkprof prices gemini-3.8-flash
+      adkprof prices gemini-3.8-flash --backend vertex --region us-central1
+      adkprof prices anthropic/claude-sonnet-4-6 --prices-on 2026-03-01
+
+    For a model with no price, it shows the lines to add to your rates file and exits with 1.
+    """
+    prices = look_up(workspace, model, backend=backend, region=region, service_tier=service_tier)
+    output.emit(prices)
+    if prices.rates is None:
+        raise why_unpriced(prices)

@@ -1,0 +1,116 @@
+"""Lays out a model's rates."""
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+
+from adkprof.analysis.documents.prices import Citation, Prices, RateTable
+from adkprof.render.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Column,
+    Heading,
+    Headline,
+    Notes,
+    Row,
+    Table,
+    Text,
+)
+
+_TITLES = {
+    "input": "input",
+    "cached": "cached input",
+    "cache_write": "cache write",
+    "cache_write_1h": "cache write, 1 hour",
+    "audio": "audio input",
+    "cached_audio": "cached audio",
+    "image": "image input",
+    "video": "video input",
+    "output": "output",
+    "thinking": "thinking",
+    "audio_output": "audio output",
+    "image_output": "image output",
+    "storage": "cache storage, per hour",
+    "search": "1,000 searches",
+    "maps": "1,000 prompts with Maps",
+    "request": "1,000 requests",
+}
+_BACKENDS = {"gemini": "Gemini API", "vertex": "Vertex AI"}
+_MAIN_RATES = ("input", "cached", "output")
+
+
+def blocks(document: Prices, *, unfold: bool) -> list[Block]:
+    facts = [
+        _BACKENDS.get(document.backend, document.backend),
+        document.region or "global" if document.backend == "vertex" else "",
+        f"{document.service_tier} tier",
+        f"on {document.day}",
+    ]
+    result: list[Block] = [Headline(document.model, [fact for fact in facts if fact])]
+    if document.rates is None:
+        return [*result, Text("Unpriced.", "bad"), Notes(document.notes)]
+    result.append(_rates(document, document.rates))
+    if document.long_context:
+        result.append(
+            Text("A call with a longer prompt pays the higher rates throughout.", "quiet")
+        )
+    if document.alternatives:
+        rows = [
+            Row([other.name, *(_rate(other.rates.get(name)) for name in _MAIN_RATES)])
+            for other in document.alternatives
+        ]
+        result.append(Table([Column("Instead", "name"), *map(Column, _MAIN_RATES)], rows))
+    if remarks := list(_remarks(document)):
+        result.append(Bullets(remarks))
+    sources = Code("\n".join(map(_cited, document.sources)))  # wrapping would break a URL
+    return [*result, Heading("Sources"), sources, Notes(document.notes)]
+
+
+def _rates(document: Prices, now: RateTable) -> Table:
+    cards = {"rate": now}
+    cards |= {f"over {band.above:,}": band.rates for band in document.long_context}
+    if document.change:
+        cards[f"from {document.change.day}"] = document.change.rates
+    titles = dict(_TITLES)
+    if document.search_unit == "prompt":
+        titles["search"] = "1,000 prompts with search"
+    if "thinking" not in now:
+        titles["output"] = "output and thinking"
+    rows = [
+        Row([title, *(_rate(card.get(name)) for card in cards.values())])
+        for name, title in titles.items()
+        if any(name in card for card in cards.values())
+    ]
+    return Table([Column("Per million tokens", "name"), *map(Column, cards)], rows)
+
+
+def _remarks(document: Prices) -> Iterator[str]:
+    def past(day: date | None) -> bool:
+        return day is None or day <= document.day
+
+    if document.change:
+        yield f"The price changes on {document.change.day}."
+    if end := document.retirement:
+        when = f"{'Retired' if past(end.day) else 'Retires'} on {end.day}"
+        yield f"{when if end.day else 'Deprecated or retired'}. Source: {_cited(end)}."
+    if moved := document.reroute:
+        when = f" {'since' if past(moved.day) else 'from'} {moved.day}" if moved.day else ""
+        yield f"Requests are rerouted to {moved.to}{when}. Source: {_cited(moved)}."
+    implicit, explicit = document.implicit_cache_minimum, document.explicit_cache_minimum
+    if explicit and implicit and implicit != explicit:
+        yield f"Caching needs a prefix of {implicit:,} tokens ({explicit:,} in an explicit cache)."
+    elif minimum := implicit or explicit:
+        yield f"Caching needs a prefix of {minimum:,} tokens."
+
+
+def _cited(citation: Citation) -> str:
+    return f"{citation.source} ({citation.checked})" if citation.checked else citation.source
+
+
+def _rate(rate: Decimal | None) -> str:
+    """In full: a rate is never rounded."""
+    if rate is None:
+        return ""
+    whole, _, fraction = f"{rate:,f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
