@@ -156,6 +156,7 @@ def test_a_hosted_metric_is_its_judges_at_assumed_sizes(book):
         Decimal("0.004"),
         Decimal("0.084"),
     )
+    assert (safety.prompt, safety.output) == ((500, 3_000), (100, 3_000))
     assert "does not publish" in safety.assumption
     assert book.hosted_metric("response_match_score", DAY) is None
 

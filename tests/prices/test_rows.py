@@ -134,6 +134,7 @@ def test_a_file_reads_the_same_however_it_is_typed(book_with, saved):
         (ACME + "cached = true", "cached"),
         (ACME + "cached = 7.5e-8", "per million tokens"),
         (ACME + 'cached = "?"', 'replace "?" with a number'),
+        (ACME + 'backend = "gemini, vertex"', "is not a backend"),
         (ACME + "since = 2027", "write a date as"),
         (ACME + "since = 2027-01-02\nuntil = 2027-01-01", "before"),
         ('[[price]]\nmodel = "acme"', "no rate is given"),

@@ -29,6 +29,8 @@ def price_metric(
         high_usd=max(bounds),
         calls=sum(row.judges.values()),
         judges=tuple(row.judges.items()),
+        prompt=row.prompt,
+        output=row.output,
         assumption=(
             f"Vertex does not publish its tokens: a request is taken as {judges}, each of "
             f"{row.prompt[0] + uploaded:,} to {row.prompt[1] + uploaded:,} tokens in and "

@@ -106,5 +106,7 @@ class HostedMetric:
     high_usd: Decimal
     calls: int  # the judge calls behind it
     judges: tuple[tuple[str, int], ...]  # model and calls
+    prompt: tuple[int, int]  # assumed low and high tokens of each call, without what is uploaded
+    output: tuple[int, int]
     assumption: str  # a sentence to print beside the figures
     source: Source

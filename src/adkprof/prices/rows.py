@@ -1,5 +1,6 @@
 """The format of a rates file: ours in pricing/, and a user's own."""
 
+import re
 from collections.abc import Collection
 from datetime import date
 from decimal import Decimal
@@ -27,6 +28,7 @@ from adkprof.records.call import BANDS
 from adkprof.settings import Names, Table
 
 PLACEHOLDER = "?"  # in the lines that we suggest, so that pasting them cannot make a model free
+_BACKEND = re.compile(r"[a-z0-9_.-]*[a-z0-9]")
 _SMALLEST_RATE = Decimal("0.0001")
 
 
@@ -83,7 +85,11 @@ class ModelRow(Row):
     @field_validator("backend")
     @classmethod
     def _clean_backends(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(clean_backend, names))
+        backends = tuple(map(clean_backend, names))
+        for backend in backends:
+            if not _BACKEND.fullmatch(backend):
+                raise ValueError(f"{backend!r} is not a backend, such as 'vertex' or 'ollama'")
+        return backends
 
     @model_validator(mode="after")
     def _check_period(self) -> Self:
