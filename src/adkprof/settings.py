@@ -30,9 +30,6 @@ class Table(BaseModel):
         return table
 
 
-_Table = Table
-
-
 class Tier(Table):
     evals: Names = ()
     config: str | None = None

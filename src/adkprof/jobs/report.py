@@ -5,6 +5,7 @@ from datetime import datetime
 
 from adkprof.analysis.breakdown import LOST_IN_SUMS
 from adkprof.analysis.documents.profile import Profile
+from adkprof.analysis.findings import find
 from adkprof.analysis.profile import build_profile
 from adkprof.jobs.progress import tracked
 from adkprof.jobs.sources import Sources
@@ -41,4 +42,7 @@ def profile_of(
     singly: Iterable[Call] | None = None,
 ) -> Profile:
     """`agent` is how the user names their agent, for the commands that the report suggests."""
-    return build_profile(call_set, workspace.book, by=by, singly=singly)
+    book, settings = workspace.book, workspace.project.settings
+    profile = build_profile(call_set, book, by=by, singly=singly)
+    profile.findings = find(call_set, profile, book, settings=settings, agent=agent)
+    return profile

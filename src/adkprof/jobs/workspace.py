@@ -35,6 +35,13 @@ class Workspace:
         """None until something has been recorded. Reading never creates a store."""
         return Store.open_existing(self.store_folder)
 
+    def check_before_spending(self) -> None:
+        """A mistake in the settings or rates must not surface only after the money has gone."""
+        from adkprof.analysis.findings.ranking import ranked
+
+        ranked([], self.project.settings)
+        self.book  # noqa: B018
+
     def existing_store(self) -> Store:
         if self.store_folder is None:
             raise AdkprofError("there are no stored runs, because ADKPROF_STORE is off")

@@ -50,6 +50,7 @@ class EvalLabel:
     case: str = ""
     run: int = 0  # which repetition of the case
     metric: str = ""  # on a judge's calls
+    aborted: bool = False  # the case broke off, so its calls are not a whole run of it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -68,6 +68,7 @@ class Profile(Document):
     models: dict[str, Totals]
     prompt: list[PromptRow]
     prompt_kinds: list[PromptRow] = []  # `prompt` summed per kind
+    other_agents: dict[str, Totals] = {}  # in a dry run: their first requests, outside `totals`
     breakdown: Breakdown | None = None
     findings: list[Finding] = []
     next_command: str = ""

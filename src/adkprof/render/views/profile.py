@@ -63,6 +63,7 @@ def _tables(profile: Profile, unfold: bool) -> Iterator[Block]:
     yield calls_table(profile, unfold)
     yield bill_table(profile.totals)
     yield prompt_table(profile, unfold)
+    yield groups_table("other agents, first request", profile.other_agents, unfold)
 
 
 def _provenance(profile: Profile) -> str:

@@ -1,0 +1,56 @@
+"""`adkprof profile`."""
+
+import signal
+from typing import Any
+
+import click
+
+from adkprof.cli.options import Output, by_option, reporting, state_option
+from adkprof.jobs.profile import dry_run, run_agent
+from adkprof.jobs.report import profile_of
+from adkprof.jobs.workspace import Workspace
+from adkprof.render.escaping import visible_lines
+
+
+@click.command("profile")
+@click.argument("agent")
+@click.argument("prompts", nargs=-1, metavar="PROMPT...")
+@click.option("--dry-run", "dry", is_flag=True, help="Report the first request, and send nothing.")
+@state_option
+@by_option
+@reporting
+def command(
+    workspace: Workspace,
+    output: Output,
+    agent: str,
+    prompts: tuple[str, ...],
+    dry: bool,
+    state: dict[str, Any],
+    by: str | None,
+) -> None:
+    """Run an agent, one turn per prompt, and show where the tokens and dollars went.
+
+    \b
+      adkprof profile shop "Top five names in Texas, 1990?"
+      adkprof profile shop --dry-run
+
+    AGENT is a folder, a Python file, a dotted module or a root_agent.yaml. Without --dry-run
+    this calls the agent's model, which costs money, and runs its tools.
+    """
+    if dry:
+        output.emit(dry_run(workspace, agent, prompts[0] if prompts else "", state=state, by=by))
+        return
+    if not prompts or not all(prompt.strip() for prompt in prompts):
+        raise click.UsageError("give a PROMPT that is not empty, or --dry-run")
+    workspace.check_before_spending()
+    # Ending like Ctrl-C lets a job that times out still report what it spent.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    result = run_agent(agent, prompts, state=state, say=_say)
+    if not result.failure or any(call.billed for call in result.calls.calls):
+        output.emit(profile_of(result.calls, workspace, agent=agent, by=by))
+    if result.failure:
+        raise result.failure
+
+
+def _say(author: str, words: str) -> None:
+    click.echo("\n".join(visible_lines(f"[{author}] {words}")) + "\n", err=True)
