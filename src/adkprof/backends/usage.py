@@ -1,0 +1,148 @@
+"""Turns what each client reports into one `Usage`, with one meaning on every backend."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from adkprof.backends.destination import tier_name
+from adkprof.records.usage import Usage
+
+if TYPE_CHECKING:
+    from google.adk.models import LlmResponse
+    from google.genai import types
+
+
+@dataclass(slots=True)
+class Report:
+    """What the responses to one request have said so far.
+
+    Streams carry running totals, so a later count replaces an earlier one and is never added.
+    """
+
+    backend: str = ""
+    model: str = ""
+    service_tier: str = ""
+    finish_reason: str = ""
+    failed: bool = False  # the response itself was an error
+    tool_calls: list[tuple[str, str]] = field(default_factory=list)  # name, arguments as JSON
+    counts: dict[str, int] = field(default_factory=dict)  # Usage fields
+    # Read from the provider's own response (see provider_usage.py). They win over ADK's.
+    provider_counts: dict[str, int] = field(default_factory=dict)
+    provider_model: str = ""
+
+    @property
+    def usage(self) -> Usage | None:
+        counts = self.counts | self.provider_counts
+        if not any(counts.get(name) for name in ("prompt", "output", "thinking")):
+            return None
+        if counts.get("searches"):
+            counts["searched_prompts"] = 1
+        if counts.get("searches") or counts.get("maps_prompts"):
+            counts["grounding_tool_use"] = counts.get("tool_use", 0)
+        return Usage(**counts)
+
+    def read_llm_response(self, response: "LlmResponse") -> None:
+        self.model = response.model_version or self.model
+        self._read_usage(response.usage_metadata)
+        self._read_grounding([response.grounding_metadata])
+        # A field since ADK 2.17, and before that an attribute slipped onto the usage.
+        written = getattr(response, "cache_creation_token_count", None) or getattr(
+            response.usage_metadata, "cache_creation_input_tokens", None
+        )
+        if written:
+            self.counts["cache_write"] = written
+        self._read_ending(response.finish_reason, None if response.partial else response.content)
+        self.failed = bool(response.error_code and not response.finish_reason)
+
+    def read_genai_response(self, response: "types.GenerateContentResponse") -> None:
+        self.model = response.model_version or self.model
+        self._read_usage(response.usage_metadata)
+        if candidates := response.candidates:
+            self._read_grounding(candidate.grounding_metadata for candidate in candidates)
+            self._read_ending(candidates[0].finish_reason, candidates[0].content)
+
+    def add_tool_call(self, name: str, arguments: Any) -> None:
+        # As text now, since callbacks and tools may edit the arguments in place.
+        self.tool_calls.append((name, json.dumps(arguments or {}, sort_keys=True, default=repr)))
+
+    def _read_ending(self, reason: Any, content: "types.Content | None") -> None:
+        if reason:
+            self.finish_reason = str(getattr(reason, "value", reason))
+        for part in (content and content.parts) or ():
+            if (call := part.function_call) and call.name:
+                self.add_tool_call(call.name, call.args)
+
+    def _read_usage(self, usage: "types.GenerateContentResponseUsageMetadata | None") -> None:
+        if usage is None:
+            return
+        if usage.traffic_type:
+            self.service_tier = tier_name(usage.traffic_type)
+        if not (
+            usage.prompt_token_count or usage.candidates_token_count or usage.total_token_count
+        ):
+            return  # Vertex streams usage without counts until the last chunk
+        sent, cached, made = (
+            [(detail.modality, detail.token_count) for detail in details or ()]
+            for details in (
+                usage.prompt_tokens_details,
+                usage.cache_tokens_details,
+                usage.candidates_tokens_details,
+            )
+        )
+        self.counts |= modality_counts(sent, cached, made) | {
+            "prompt": usage.prompt_token_count or 0,
+            "cached": usage.cached_content_token_count or 0,
+            "tool_use": usage.tool_use_prompt_token_count or 0,
+            "output": _visible_output(usage),
+            "thinking": usage.thoughts_token_count or 0,
+        }
+
+    def _read_grounding(self, groundings: "Iterable[types.GroundingMetadata | None]") -> None:
+        searches = 0
+        for grounding in filter(None, groundings):
+            queries = grounding.web_search_queries or []
+            # An empty query is not billed.
+            searches += sum(map(bool, queries + (grounding.image_search_queries or [])))
+            if any(chunk.maps for chunk in grounding.grounding_chunks or ()):
+                self.counts["maps_prompts"] = 1
+        if searches > self.counts.get("searches", 0):
+            self.counts["searches"] = searches
+
+
+Modalities = Iterable[tuple[Any, int | None]]
+
+
+def modality_counts(sent: Modalities, cached: Modalities, made: Modalities) -> dict[str, int]:
+    """Usage fields from (modality, tokens) pairs for the prompt, its cached part and the reply."""
+    prompt, output = _by_modality(sent), _by_modality(made)
+    return {
+        "media": prompt.total() - prompt["text"] - prompt["modality_unspecified"],
+        "audio": prompt["audio"],
+        "image": prompt["image"],
+        "video": prompt["video"],
+        "cached_audio": _by_modality(cached)["audio"],
+        "audio_output": output["audio"],
+        "image_output": output["image"],
+    }
+
+
+def _by_modality(details: Modalities) -> Counter[str]:
+    tokens: Counter[str] = Counter()
+    for modality, count in details:
+        tokens[str(getattr(modality, "value", modality) or "text").lower()] += count or 0
+    return tokens
+
+
+def _visible_output(usage: "types.GenerateContentResponseUsageMetadata") -> int:
+    """LiteLlm and the OpenAI classes count thinking inside `candidates`, and the rest outside.
+
+    The total tells them apart, and also reveals output that no other field owns up to.
+    """
+    candidates, thinking = usage.candidates_token_count or 0, usage.thoughts_token_count or 0
+    taken_in = (usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0)
+    generated = (usage.total_token_count or 0) - taken_in
+    if generated >= candidates + thinking or generated == candidates >= thinking:
+        return generated - thinking
+    return candidates

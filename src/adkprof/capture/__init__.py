@@ -1,0 +1,1 @@
+"""Turns the model calls of a running process into Calls."""

@@ -1,0 +1,76 @@
+"""Wrappers on ADK's runner and agents, which keep track of who is calling."""
+
+from collections.abc import AsyncGenerator, Iterable
+from typing import Any
+
+from adkprof.capture.exchange import listeners
+from adkprof.capture.journal import Guard, Journal, warn
+from adkprof.capture.origin import ORIGIN, Invocation, Origin, labelled
+from adkprof.capture.patching import argument, within
+from adkprof.records.run import Note
+
+_UNSEEN = Note(
+    "calls-not-seen",
+    "An agent got an answer from a model call that the recorder did not see, so calls are missing.",
+)
+
+
+def run_runner(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
+    events = wrapped(*args, **kwargs)
+    with Guard():
+        outer = ORIGIN.get() or Origin(Invocation())
+        journal = _journal_of(runner.plugin_manager.plugins)
+        return _traced(outer.enter_runner(runner.agent.name, journal), events)
+    return events
+
+
+def run_agent(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
+    events = wrapped(*args, **kwargs)
+    with Guard():
+        context = argument(args, kwargs, "parent_context")
+        # An agent can be run without a runner.
+        outer = ORIGIN.get() or Origin(
+            Invocation(), journal=_journal_of(context.plugin_manager.plugins)
+        )
+        outer.invocation.identify(context)
+        return _traced(outer.enter_agent(agent), events)
+    return events
+
+
+def run_node(wrapped: Any, node: Any, args: Any, kwargs: Any) -> Any:
+    events = wrapped(*args, **kwargs)
+    with Guard():
+        if outer := ORIGIN.get():
+            return _traced(outer.enter_agent(node), events)
+    return events
+
+
+def begin_invocation(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Plugins and workflow functions can call a model before any agent runs."""
+    with Guard():
+        if origin := ORIGIN.get():
+            origin.invocation.identify(kwargs["invocation_context"])
+    return wrapped(*args, **kwargs)
+
+
+def check_answer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A second witness: ADK announces an answer, so the model hooks must have seen a request."""
+    origin = ORIGIN.get()
+    if origin and not origin.called_model and (journals := listeners()):
+        warn(journals, _UNSEEN)
+    return wrapped(*args, **kwargs)
+
+
+async def summarize(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    with labelled("compaction"):
+        return await wrapped(*args, **kwargs)
+
+
+def _traced(origin: Origin, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    return within(ORIGIN, origin, events) if hasattr(events, "__anext__") else events
+
+
+def _journal_of(plugins: Iterable[Any]) -> Journal | None:
+    # Not by its class, whose module imports this one.
+    ours = (plugin for plugin in plugins if hasattr(type(plugin), "open_adkprof_journal"))
+    return next((plugin.open_adkprof_journal() for plugin in ours), None)

@@ -1,0 +1,265 @@
+"""One request to a model, from the moment it is sent until its call is handed to the writer."""
+
+import atexit
+import multiprocessing.util
+import os
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from opentelemetry import context, trace
+
+from adkprof.backends.destination import Destination
+from adkprof.backends.usage import Report
+from adkprof.capture.failures import describe, outcome_of
+from adkprof.capture.filing import Finished
+from adkprof.capture.gate import Ticket
+from adkprof.capture.journal import Audience, Guard, audience, keeper
+from adkprof.capture.origin import LABEL, ORIGIN, Invocation, Origin
+from adkprof.capture.prompt import Prompt
+from adkprof.capture.writer import writer
+from adkprof.records.call import Basis, Call, Outcome, Role
+from adkprof.records.usage import Usage, usage_values
+
+Reader = Callable[[Report, Any], None]
+
+# The model class whose code is running. A request made meanwhile is made on its behalf.
+CURRENT: ContextVar["Exchange | None"] = ContextVar("adkprof_exchange", default=None)
+
+_in_flight: dict["Exchange", None] = {}
+_spans: OrderedDict[int, None] = OrderedDict()
+_REMEMBERED_SPANS = 8192
+
+
+def listeners() -> Audience:
+    """Who would hear a call made here. Empty when it would not be recorded."""
+    origin = ORIGIN.get()
+    return audience(origin and origin.journal)
+
+
+def recorded_under(span_id: int) -> bool:
+    """Whether the recorder took a recent call that was sent while this span was current."""
+    return span_id in _spans
+
+
+class Exchange:
+    def __init__(
+        self,
+        model: str,
+        destination: Destination,
+        prompt: Prompt | None,
+        *,
+        role: Role | None = None,
+        basis: Basis = "reported",
+        stream: bool = False,
+        max_output_tokens: int | None = None,
+    ) -> None:
+        self.id = secrets.token_urlsafe(9)
+        self.at = datetime.now(UTC)
+        self.audience = listeners()
+        self.origin = ORIGIN.get() or Origin(Invocation())
+        self.label = LABEL.get()
+        self.parent = CURRENT.get()
+        inherited = self.parent.role if self.parent and self.parent.role != "direct" else None
+        self.role: Role = role or self.label.role or inherited or "direct"
+        self.model, self.destination, self.prompt = model, destination, prompt
+        self.basis, self.stream, self.max_output_tokens = basis, stream, max_output_tokens
+        self.report = Report(destination.backend)
+        self.answered = False  # a whole response has arrived
+        self.relays = False  # known to bill nothing itself once it has made a request of another
+        self.passed_on = False  # its response is one that was recorded already
+        self.context = context.get_current()
+
+        self._children: list[Exchange] = []
+        self._tickets: list[Ticket] = []
+        self._sent = time.perf_counter()
+        self._timed = True
+        self._heard: float | None = None
+        self._error: BaseException | None = None
+        self._ended = False
+        self._filed: Call | None = None
+        self._filed_tool_calls = 0
+
+    async def admit(self) -> None:
+        self._announce()
+        try:
+            for journal in self.audience:
+                if journal.gate:
+                    self._tickets.append(await journal.gate.admit(self))
+        except BaseException:
+            self._settle(None)
+            raise
+        self._depart()
+
+    def admit_blocking(self) -> None:
+        self._announce()
+        try:
+            for journal in self.audience:
+                if journal.gate:
+                    self._tickets.append(journal.gate.admit_blocking(self))
+        except BaseException:
+            self._settle(None)
+            raise
+        self._depart()
+
+    def hear(self, read: Reader, response: Any) -> None:
+        self._heard = time.perf_counter()
+        with Guard(self.audience):
+            read(self.report, response)
+
+    def hand_over(self) -> None:
+        """Before a whole response goes to the caller, who may keep it waiting or never come back.
+
+        ADK runs tools, and the agents among them, with the model's generator suspended.
+        """
+        with Guard(self.audience):
+            self.answered = True
+            self._settle_all()
+            # A stream of text may have more to say, and nothing holds it up.
+            if (
+                self.report.usage
+                and not self._filed
+                and (self.report.tool_calls or not self.stream)
+            ):
+                self._file()
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self._ended:
+            return
+        self._ended, self._error = True, error
+        self.answered = self.answered or error is None
+        with Guard(self.audience):
+            for child in self._children:
+                if child.stream:  # the SDK leaves its inner generators to the garbage collector
+                    child.end(error or GeneratorExit())
+            self._settle_all()
+            self._file()
+        _in_flight.pop(self, None)
+        # The exception's frames and the children all lead back to this object.
+        self._error, self._children = None, []
+
+    def end_unannounced(self) -> None:
+        """For a live turn, which is known only once it is over, and so has no latency."""
+        self._depart()
+        self._timed = False
+        self.end()
+
+    def call(self) -> Call | None:
+        """The call as it stands, without its prompt. None when another exchange accounts for it."""
+        report, usage = self.report, self.report.usage
+        if self.passed_on or self._is_accounted_for(usage):
+            return None
+        outcome: Outcome = "answered" if self.answered else "cut_short"
+        if self._error and self._heard is None:
+            outcome = outcome_of(self._error)
+        error = describe(self._error) if self._error and not self.answered else ""
+        finished = self._heard if self.answered and self._heard else time.perf_counter()
+        return Call(
+            id=self.id,
+            at=self.at,
+            run=keeper(self.audience).run.id,
+            invocation=self.origin.invocation.id,
+            agent_path=self.origin.path,
+            role=self.role,
+            eval=self.label.eval,
+            model=report.provider_model or report.model or self.model,
+            requested_model=self.model,
+            backend=self.destination.backend,
+            region=self.destination.region,
+            service_tier=report.service_tier or self.destination.service_tier,
+            usage=usage,
+            basis=self.basis,
+            outcome=outcome,
+            finish_reason=report.finish_reason,
+            error=error or ("ErrorResponse" if report.failed else ""),
+            latency=round(finished - self._sent, 4) if self._timed else None,
+            max_output_tokens=self.max_output_tokens,
+        )
+
+    def _is_accounted_for(self, usage: Usage | None) -> bool:
+        """A model that delegates reports its delegates' usage again, or their sum.
+
+        Any other usage is from a request of its own, such as one that a helper model routed.
+        """
+        if not self._children:
+            return False
+        if self.relays or usage is None:
+            return True
+        usages = [child.report.usage for child in self._children]
+        prompts = [each.prompt for each in usages if each]
+        return usage.prompt in (*prompts, sum(prompts))
+
+    def _announce(self) -> None:
+        if self.parent and not self.parent._ended:
+            if self.role != "cache":
+                self.parent._children.append(self)
+            self.parent._settle(None)  # or this request could wait for ever on its reservation
+
+    def _depart(self) -> None:
+        with Guard(self.audience):
+            self.at, self._sent = datetime.now(UTC), time.perf_counter()
+            _in_flight[self] = None
+            _finish_at_exit(os.getpid())
+            if span := trace.get_current_span(self.context).get_span_context().span_id:
+                _spans[span] = None
+                if len(_spans) > _REMEMBERED_SPANS:
+                    _spans.popitem(last=False)
+
+    def _settle_all(self) -> None:
+        for child in self._children:
+            if not child._ended:
+                child._settle_all()
+        if self._tickets:
+            self._settle(self.call())
+
+    def _settle(self, call: Call | None) -> None:
+        for ticket in self._tickets:
+            with Guard(self.audience):
+                ticket.settle(call)
+
+    def _file(self) -> None:
+        if (call := self.call()) is None:
+            return
+        tool_calls = self.report.tool_calls[self._filed_tool_calls :]
+        prompt = self.prompt
+        if self._filed:
+            # The store only appends, so what came after the call was filed is a correction.
+            before, after = (usage_values(each.usage or Usage()) for each in (self._filed, call))
+            more = Usage(*(max(0, new - old) for old, new in zip(before, after, strict=True)))
+            if more == Usage() and not tool_calls:
+                return
+            call, prompt = correction(self._filed, "late", more), None
+        self._filed, self._filed_tool_calls = call, len(self.report.tool_calls)
+        session = self.origin.invocation.session
+        writer.submit(Finished(call, self.audience, self.context, prompt, session, tool_calls))
+
+
+def correction(call: Call, name: str, usage: Usage) -> Call:
+    return replace(call, id=f"{call.id}+{name}", usage=usage, count=0, latency=None)
+
+
+def in_flight() -> list[Exchange]:
+    return list(_in_flight)
+
+
+def _finish() -> None:
+    for exchange in in_flight():
+        exchange.end(SystemExit())
+    writer.finish()
+
+
+@cache
+def _finish_at_exit(pid: int) -> None:
+    # A child of multiprocessing skips atexit, and forgets its parent's finalizers.
+    multiprocessing.util.Finalize(None, _finish, exitpriority=0)
+
+
+atexit.register(_finish)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_flight.clear)

@@ -1,0 +1,138 @@
+"""Completes finished calls and files them in the store. Runs on the background thread."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from opentelemetry.context import Context
+
+from adkprof.capture.hashing import Hasher
+from adkprof.capture.journal import Audience, Guard, Journal, keeper, warn
+from adkprof.capture.prompt import Prompt
+from adkprof.errors import AdkprofError
+from adkprof.records.call import Call, ToolCall
+from adkprof.records.run import Note
+from adkprof.store import Store
+from adkprof.tokens.reconcile import reconcile
+
+
+class Finished(NamedTuple):
+    """A call, with the user's content that must become counts and hashes before it is kept."""
+
+    call: Call
+    audience: Audience
+    context: Context | None  # OpenTelemetry's, when the request was sent
+    prompt: Prompt | None = None
+    session: str = ""
+    tool_calls: Sequence[tuple[str, str]] = ()
+
+
+class Clerk:
+    def __init__(self) -> None:
+        self._stores: dict[Path, Store] = {}
+        self._hashers: dict[Path | None, Hasher] = {}
+        self._saved_notes: dict[Journal, int] = {}  # for the journals with calls in an open store
+
+    def file(self, batch: Sequence[Finished]) -> None:
+        by_keeper: dict[Journal, list[Finished]] = defaultdict(list)
+        for finished in batch:
+            by_keeper[keeper(finished.audience)].append(finished)
+        for journal, group in by_keeper.items():
+            self._file(journal, group)
+
+    def close(self) -> None:
+        for journal in list(self._saved_notes):
+            if journal.folder in self._stores:
+                with self._using(journal.folder, [journal]):
+                    self._save_notes(self._stores[journal.folder], journal)
+        self._saved_notes.clear()
+        while self._stores:
+            self._stores.popitem()[1].close()
+
+    def _file(self, journal: Journal, group: Sequence[Finished]) -> None:
+        folder = journal.folder
+        everyone = list({listener for finished in group for listener in finished.audience})
+        store = None
+        if folder:
+            with self._using(folder, everyone):
+                store = self._open(folder)
+        if folder not in self._hashers:
+            self._hashers[folder] = Hasher(secrets.token_bytes(32))
+        calls = [_complete(finished, self._hashers[folder]) for finished in group]
+        if folder and store:
+            with self._using(folder, everyone):
+                if journal not in self._saved_notes:
+                    store.add_run(journal.run)
+                    self._saved_notes[journal] = 0
+                store.add_calls(calls)
+                self._save_notes(store, journal)
+        for finished, call in zip(group, calls, strict=True):
+            for listener in finished.audience:
+                if listener.spool:
+                    listener.spool.add(call)
+
+    def _open(self, folder: Path) -> Store:
+        if folder in self._stores and not self._stores[folder].path.exists():
+            self._drop(folder)  # deleted under a running server
+        if folder not in self._stores:
+            store = self._stores[folder] = Store.open(folder)
+            key = store.hash_key
+            if folder not in self._hashers or self._hashers[folder].key != key:
+                self._hashers[folder] = Hasher(key)
+        return self._stores[folder]
+
+    def _drop(self, folder: Path) -> None:
+        self._saved_notes = {j: n for j, n in self._saved_notes.items() if j.folder != folder}
+        if store := self._stores.pop(folder, None):
+            store.close()
+
+    def _save_notes(self, store: Store, journal: Journal) -> None:
+        if len(notes := journal.notes) > self._saved_notes[journal]:
+            for note in notes:
+                store.add_note(journal.run.id, note)
+            self._saved_notes[journal] = len(notes)
+
+    @contextmanager
+    def _using(self, folder: Path, journals: Audience) -> Iterator[None]:
+        """After a failure the next calls try again: a disk may be cleared, or a lock released."""
+        with Guard(journals):
+            try:
+                yield
+            except AdkprofError as error:
+                note = Note("calls-not-stored", f"Calls were not stored: {error}")
+                # One warning, although a later attempt may fail in other words.
+                earlier = (journal.own_notes.get(note.id) for journal in journals)
+                warn(journals, next(filter(None, earlier), note))
+                self._drop(folder)
+
+
+def _complete(finished: Finished, hasher: Hasher) -> Call:
+    call, prompt = finished.call, finished.prompt
+    fields: dict[str, Any] = {}
+    if prompt and call.billed:
+        try:
+            cached = call.usage.cached if call.usage else 0
+            count = prompt.count(call.model, call.backend, cached)
+            fields |= {"counted": count.total, "approximate": count.approximate}
+            fields["segments"], fields["tools"] = reconcile(count, call.usage), count.tools
+            if call.role != "cache":
+                fields["tool_results"] = count.new_results
+                fields["fingerprint"] = hasher.fingerprint(prompt)
+        except Exception as error:
+            message = f"A prompt could not be counted ({type(error).__name__}); it is unattributed."
+            warn(finished.audience, Note("prompt-not-counted", message), detail=error)
+    if "segments" not in fields and not call.segments:
+        fields = {"segments": reconcile(None, call.usage)}
+    if asked := finished.tool_calls:
+        fields["tool_calls"] = tuple(ToolCall(name, hasher.text(text)) for name, text in asked)
+    return replace(call, session=hasher.text(finished.session), **fields)
+
+
+def warm_up(_: Clerk) -> None:
+    """Loads the vocabulary, which takes far longer than a call may wait to be stored."""
+    with suppress(AdkprofError):  # it is reported if a call needs it
+        Prompt({"contents": ["warm"]}, "gemini", None, []).count("gemini-3-flash", "gemini")

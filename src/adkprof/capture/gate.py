@@ -1,0 +1,26 @@
+"""The one place where a call may be held back or refused."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from adkprof.records.call import Call
+
+if TYPE_CHECKING:
+    from adkprof.capture.exchange import Exchange
+
+
+class Ticket(Protocol):
+    def settle(self, call: Call | None) -> None:
+        """Says what the call has cost so far; None when it has cost nothing itself.
+
+        It comes before any response on which ADK may run tools, when a model hands the request to
+        another, and when the call ends. Each replaces the one before.
+        """
+
+
+class Gate(Protocol):
+    """What `admit` raises reaches the caller, and the request is not sent."""
+
+    async def admit(self, exchange: "Exchange") -> Ticket: ...
+
+    def admit_blocking(self, exchange: "Exchange") -> Ticket:
+        """For the genai SDK's synchronous client."""

@@ -1,0 +1,126 @@
+"""Wrappers on the genai SDK, which see each request that it sends, for ADK or for anyone else.
+
+They wrap the private `_generate_content` methods. The public ones may send several billed requests
+(automatic function calling, continuation) and return the usage of the last, or a sum.
+"""
+
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from google.genai import types
+
+from adkprof.backends.destination import destination_of_client
+from adkprof.backends.provider_usage import read_interaction
+from adkprof.backends.usage import Report
+from adkprof.capture.exchange import CURRENT, Exchange, listeners
+from adkprof.capture.journal import Guard, warn
+from adkprof.capture.patching import Wrapper, patch
+from adkprof.capture.prompt import Prompt
+from adkprof.capture.provider_hooks import overhear
+from adkprof.capture.sending import awaited, blocking
+from adkprof.records.run import Note
+
+_direct_usage: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def claim_direct_usage(usage: Any) -> bool:
+    """Whether this very object came from a request that is recorded as a direct call.
+
+    A model class that calls the SDK on a thread of its own leaves no other trace of the link.
+    """
+    return usage is not None and _direct_usage.pop(id(usage), None) is usage
+
+
+def _begin(models: Any, arguments: dict[str, Any], *, stream: bool) -> Exchange:
+    model, config = arguments["model"], arguments.get("config") or {}
+    if isinstance(config, dict):
+        config = types.GenerateContentConfig(**config)
+    prompt = Prompt.of_arguments(arguments["contents"], config)
+    caller = CURRENT.get()
+    if prompt.cache and caller and caller.prompt and not caller.prompt.cache:
+        prompt = caller.prompt  # as it was before ADK moved its tools and history into the cache
+    # A client shows its location only on this private attribute.
+    destination = destination_of_client(models._api_client, model, config.service_tier)
+    limit = config.max_output_tokens
+    return Exchange(model, destination, prompt, stream=stream, max_output_tokens=limit)
+
+
+def _hear(exchange: Exchange, response: types.GenerateContentResponse) -> None:
+    exchange.hear(Report.read_genai_response, response)
+    if exchange.parent is None and (usage := response.usage_metadata):
+        _direct_usage[id(usage)] = usage
+    if exchange.stream and exchange.report.finish_reason:
+        exchange.hand_over()
+
+
+generate = blocking(partial(_begin, stream=False), _hear)
+generate_stream = blocking(partial(_begin, stream=True), _hear)
+generate_async = awaited(partial(_begin, stream=False), _hear)
+generate_stream_async = awaited(partial(_begin, stream=True), _hear)
+
+_api_clients: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id of their interactions
+
+
+def watch_interactions(client_class: type, *, is_async: bool) -> None:
+    """The class behind `client.interactions` is private and slow to import, so we wait for it."""
+    original = vars(client_class)["interactions"]
+    if isinstance(original, _InteractionsProperty):
+        return
+
+    def interactions(client: Any) -> Any:
+        resource = original.__get__(client)
+        with Guard():
+            _api_clients[id(resource)] = client._api_client
+            patch(type(resource), "create", _interact_async if is_async else _interact)
+        return resource
+
+    client_class.interactions = _InteractionsProperty(interactions)  # type: ignore[attr-defined]
+
+
+class _InteractionsProperty(property):
+    """Tells our property from the SDK's."""
+
+
+def _begin_interaction(resource: Any, arguments: dict[str, Any]) -> Exchange:
+    model = str(arguments.get("model") or arguments.get("agent") or "")
+    body = {name: arguments.get(name) for name in ("input", "system_instruction", "tools")}
+    sent = body["input"]
+    messages = body["input"] = list(sent) if isinstance(sent, list) else sent
+    prompt = Prompt(body, "interactions", body["system_instruction"], [messages])
+    tier = arguments.get("service_tier")
+    destination = destination_of_client(_api_clients[id(resource)], model, tier)
+    return Exchange(model, destination, prompt, stream=bool(arguments.get("stream")))
+
+
+def _hear_interaction(exchange: Exchange, item: Any) -> None:
+    exchange.hear(read_interaction, item)
+    if getattr(item, "event_type", None) == "interaction.completed":
+        exchange.hand_over()
+
+
+_interact = blocking(_begin_interaction, _hear_interaction)
+_interact_directly = awaited(_begin_interaction, _hear_interaction)
+_interact_for_adk = overhear("interactions", read_interaction)
+
+
+def _interact_async(wrapped: Any, resource: Any, args: Any, kwargs: Any) -> Any:
+    # ADK sends only the new input, and the server adds the rest. Its request has all of it.
+    caller = CURRENT.get()
+    for_adk = caller and caller.prompt and caller.prompt.client == "interactions"
+    if caller and for_adk:
+        with Guard(caller.audience):
+            api_client, tier = _api_clients[id(resource)], kwargs.get("service_tier")
+            caller.destination = destination_of_client(api_client, caller.model, tier)
+    return (_interact_for_adk if for_adk else _interact_directly)(wrapped, resource, args, kwargs)
+
+
+def unmetered(what: str) -> Wrapper:
+    note = Note("unmetered-requests", f"The run also asked for {what}, which adkprof cannot meter.")
+
+    def wrapper(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if journals := listeners():
+            warn(journals, note)
+        return wrapped(*args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,212 @@
+"""The list of everything that the recorder wraps, and what goes unseen without each."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import wrapt
+
+from adkprof.capture import agent_hooks, cache_hooks, genai_hooks, model_hooks, provider_hooks
+from adkprof.capture.journal import blind_spots, warn
+from adkprof.capture.patching import Wrapper, patch, patch_subclasses
+from adkprof.records.run import Note
+
+
+class Hook(NamedTuple):
+    module: str
+    cls: str
+    sees: str
+    apply: Callable[[type], None]
+
+
+def _methods(**wrappers: Wrapper) -> Callable[[type], None]:
+    return partial(_patch_each, patch, wrappers)
+
+
+def _overrides(**wrappers: Wrapper) -> Callable[[type], None]:
+    return partial(_patch_each, patch_subclasses, wrappers)
+
+
+def _patch_each(how: Callable[..., None], wrappers: dict[str, Wrapper], cls: type) -> None:
+    missing = None
+    for name, wrapper in wrappers.items():
+        try:
+            how(cls, name, wrapper)
+        except AttributeError as error:
+            missing = error
+    if missing:
+        raise missing
+
+
+def _run(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
+    # Unpickling, mocks and other instrumentation can all put an unwrapped method in place.
+    install()
+    return agent_hooks.run_runner(wrapped, runner, args, kwargs)
+
+
+_UNMETERED = {
+    "embed_content": genai_hooks.unmetered("embeddings"),
+    "generate_images": genai_hooks.unmetered("images"),
+    "generate_videos": genai_hooks.unmetered("videos"),
+}
+_SDK = "requests made with the genai SDK"
+_CACHES = "explicit caches"
+_DETAIL = "cache writes, searches and service tiers of {} models"
+
+CORE = (
+    Hook(
+        "google.adk.models.base_llm",
+        "BaseLlm",
+        "model calls",
+        _overrides(
+            generate_content_async=model_hooks.generate,
+            connect=model_hooks.connect,
+        ),
+    ),
+    Hook(
+        "google.adk.runners",
+        "Runner",
+        "which invocation a call belongs to, or an app's calls outside its agents",
+        _methods(run_async=_run, run_live=_run),
+    ),
+    Hook(
+        "google.adk.agents.base_agent",
+        "BaseAgent",
+        "which agent made a call",
+        _methods(run_async=agent_hooks.run_agent, run_live=agent_hooks.run_agent),
+    ),
+    Hook(
+        "google.adk.plugins.plugin_manager",
+        "PluginManager",
+        "the invocation of a call made before any agent runs",
+        _methods(
+            run_on_user_message_callback=agent_hooks.begin_invocation,
+            run_before_run_callback=agent_hooks.begin_invocation,
+            run_after_model_callback=agent_hooks.check_answer,
+        ),
+    ),
+    Hook(
+        "google.adk.apps.base_events_summarizer",
+        "BaseEventsSummarizer",
+        "which calls are compaction",
+        _overrides(maybe_summarize_events=agent_hooks.summarize),
+    ),
+    Hook(
+        "google.genai.models",
+        "Models",
+        _SDK,
+        _methods(
+            _generate_content=genai_hooks.generate,
+            _generate_content_stream=genai_hooks.generate_stream,
+            **_UNMETERED,
+        ),
+    ),
+    Hook(
+        "google.genai.models",
+        "AsyncModels",
+        _SDK,
+        _methods(
+            _generate_content=genai_hooks.generate_async,
+            _generate_content_stream=genai_hooks.generate_stream_async,
+            **_UNMETERED,
+        ),
+    ),
+    Hook(
+        "google.genai.caches",
+        "Caches",
+        _CACHES,
+        _methods(create=cache_hooks.create, update=cache_hooks.change, delete=cache_hooks.change),
+    ),
+    Hook(
+        "google.genai.caches",
+        "AsyncCaches",
+        _CACHES,
+        _methods(
+            create=cache_hooks.create_async,
+            update=cache_hooks.change_async,
+            delete=cache_hooks.change_async,
+        ),
+    ),
+    Hook(
+        "google.genai.client",
+        "Client",
+        "direct use of the Interactions API",
+        partial(genai_hooks.watch_interactions, is_async=False),
+    ),
+    Hook(
+        "google.genai.client",
+        "AsyncClient",
+        "direct use of the Interactions API",
+        partial(genai_hooks.watch_interactions, is_async=True),
+    ),
+)
+
+# These are slow to import or may not be installed, so each waits until the host imports it.
+OPTIONAL = (
+    Hook(
+        "google.adk.workflow",
+        "BaseNode",
+        "which step of a workflow made a call",
+        _methods(run=agent_hooks.run_node),
+    ),
+    Hook(
+        "google.adk.models.lite_llm",
+        "LiteLLMClient",
+        _DETAIL.format("LiteLLM"),
+        _methods(acompletion=provider_hooks.litellm_completion),
+    ),
+    Hook(
+        "anthropic.resources.messages",
+        "AsyncMessages",
+        _DETAIL.format("Anthropic"),
+        _methods(create=provider_hooks.anthropic_messages),
+    ),
+    Hook(
+        "openai.resources.chat",
+        "AsyncCompletions",
+        _DETAIL.format("OpenAI"),
+        _methods(create=provider_hooks.openai_chat),
+    ),
+    Hook(
+        "openai.resources.responses",
+        "AsyncResponses",
+        _DETAIL.format("OpenAI"),
+        _methods(create=provider_hooks.openai_responses),
+    ),
+)
+
+_lock = threading.RLock()
+_unseen: dict[str, None] = {}
+
+
+def install() -> None:
+    """Puts every hook in place. Cheap to repeat, and the hooks do nothing while no one listens."""
+    _apply(CORE)
+    _await_optional_modules()
+
+
+@cache
+def _await_optional_modules() -> None:
+    for hook in OPTIONAL:
+        wrapt.register_post_import_hook(lambda _, hook=hook: _apply([hook]), hook.module)
+
+
+def _apply(hooks: Iterable[Hook]) -> None:
+    for hook in hooks:
+        try:
+            module = sys.modules.get(hook.module)
+            cls = getattr(module, hook.cls, None) or getattr(import_module(hook.module), hook.cls)
+            with _lock:
+                hook.apply(cls)
+        except Exception as error:
+            if hook.sees not in _unseen:
+                _unseen[hook.sees] = None
+                note = blind_spots["hooks-missing"] = Note(
+                    "hooks-missing",
+                    "ADK or an SDK has changed in a way that this adkprof does not know, so it"
+                    f" cannot see: {'; '.join(_unseen)}. Upgrade adkprof.",
+                )
+                warn((), note, detail=error)

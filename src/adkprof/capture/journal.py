@@ -1,0 +1,96 @@
+"""Where recorded calls go, and the notes that go with them."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from types import TracebackType
+
+from adkprof.capture.gate import Gate
+from adkprof.capture.spool import Spool
+from adkprof.records.run import Note, Run
+
+logger = logging.getLogger("adkprof")
+
+# What the hooks cannot see holds for every run of the process.
+blind_spots: dict[str, Note] = {}
+_logged: set[Note] = set()
+
+
+@dataclass(eq=False)
+class Journal:
+    """One listener: a `recording()` block, or the plugins of a process."""
+
+    run: Run
+    folder: Path | None  # of the store
+    spool: Spool | None = None
+    gate: Gate | None = None
+    own_notes: dict[str, Note] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[Note]:
+        return list((blind_spots | self.own_notes).values())
+
+
+Audience = Sequence[Journal]
+
+# These hear every call in the process. Outermost first.
+listening: list[Journal] = []
+
+
+def audience(own: Journal | None) -> Audience:
+    """Who hears a call from an app whose plugin has the journal `own`."""
+    return tuple(listening) or ((own,) if own else ())
+
+
+def keeper(journals: Audience) -> Journal:
+    """The one whose run a call belongs to, so that it is stored once."""
+    return next((journal for journal in journals if journal.folder), journals[0])
+
+
+@cache
+def plugin_journal(folder: Path | None) -> Journal:
+    """All the plugins of a process share one run."""
+    return Journal(Run(command="plugin"), folder)
+
+
+def warn(journals: Audience, note: Note, *, detail: BaseException | None = None) -> None:
+    """Logs the note once, and keeps it with the run."""
+    for journal in journals:
+        journal.own_notes.setdefault(note.id, note)
+    if note not in _logged:
+        _logged.add(note)
+        logger.warning("adkprof: %s [%s]", note.message, note.id)
+        if detail:
+            logger.debug("adkprof: the cause of %s", note.id, exc_info=detail)
+
+
+class Guard:
+    """Keeps a fault of ours from the agent."""
+
+    def __init__(self, journals: Audience = ()) -> None:
+        self._journals = journals
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, _: TracebackType | None
+    ) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        # Only the type: an error's text may quote a prompt.
+        message = f"Recording hit a fault ({type(error).__name__}), so calls may be missing."
+        warn(self._journals or tuple(listening), Note("recorder-fault", message), detail=error)
+        return True
+
+
+def _forget_parents_calls() -> None:
+    for journal in listening:
+        journal.spool = journal.spool and Spool()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parents_calls)

@@ -1,0 +1,123 @@
+"""Wrappers on every ADK model class, the user's own too. They see each request after callbacks."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from adkprof.backends.counting import client_of
+from adkprof.backends.destination import destination_of, litellm_arguments
+from adkprof.backends.usage import Report
+from adkprof.capture.exchange import CURRENT, Exchange, listeners
+from adkprof.capture.genai_hooks import claim_direct_usage
+from adkprof.capture.journal import Guard
+from adkprof.capture.origin import LABEL, ORIGIN
+from adkprof.capture.patching import argument, within
+from adkprof.capture.prompt import Prompt
+from adkprof.records.call import Role
+
+if TYPE_CHECKING:
+    from google.adk.models import BaseLlm, LlmRequest
+
+# ADK puts this billing label on an agent's own request, after the last callback has seen it.
+_AGENT_LABEL = "adk_agent_name"
+
+
+def generate(wrapped: Any, llm: "BaseLlm", args: Any, kwargs: Any) -> Any:
+    responses = wrapped(*args, **kwargs)
+    _note_model_call()
+    if (journals := listeners()) and hasattr(responses, "__anext__"):
+        with Guard(journals):
+            request = argument(args, kwargs, "llm_request")
+            stream = args[1] if len(args) > 1 else kwargs.get("stream", False)
+            own = _AGENT_LABEL in (getattr(request.config, "labels", None) or ())
+            exchange = _exchange(llm, request, agents_own=own, stream=stream)
+            exchange.relays = wrapped.__module__.startswith("google.adk.")
+            return _recorded(exchange, responses)
+    return responses
+
+
+def connect(wrapped: Any, llm: "BaseLlm", args: Any, kwargs: Any) -> Any:
+    connecting = wrapped(*args, **kwargs)
+    _note_model_call()
+    # CascadeLive has no socket: it answers through `generate_content_async`.
+    if any(cls.__name__ == "CascadeLive" for cls in type(llm).__mro__):
+        return connecting
+    with Guard():
+        return _connected(connecting, llm, argument(args, kwargs, "llm_request"))
+    return connecting
+
+
+def _note_model_call() -> None:
+    if origin := ORIGIN.get():
+        origin.called_model = True
+
+
+def _exchange(llm: "BaseLlm", request: "LlmRequest", *, agents_own: bool, stream: bool) -> Exchange:
+    role: Role | None = "agent" if agents_own and not LABEL.get().role else None
+    arguments = litellm_arguments(llm)
+    limit = (
+        getattr(request.config, "max_output_tokens", None)
+        or arguments.get("max_completion_tokens")
+        or arguments.get("max_tokens")
+        or llm.__dict__.get("max_tokens")
+    )
+    return Exchange(
+        request.model or llm.model,
+        destination_of(llm, request),
+        Prompt.of_request(request, client_of(llm)),
+        role=role,
+        basis="scripted" if getattr(type(llm), "adkprof_scripted", False) else "reported",
+        stream=stream,
+        max_output_tokens=limit if isinstance(limit, int) else None,
+    )
+
+
+async def _recorded(
+    exchange: Exchange, responses: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
+    await exchange.admit()
+    try:
+        async with aclosing(within(CURRENT, exchange, responses)) as steps:
+            async for response in steps:
+                exchange.hear(Report.read_llm_response, response)
+                if claim_direct_usage(getattr(response, "usage_metadata", None)):
+                    exchange.passed_on = True
+                if not getattr(response, "partial", False):
+                    exchange.hand_over()
+                yield response
+    except BaseException as error:
+        exchange.end(error)
+        raise
+    exchange.end()
+
+
+@asynccontextmanager
+async def _connected(connecting: Any, llm: "BaseLlm", request: "LlmRequest") -> AsyncIterator[Any]:
+    async with connecting as connection:
+        with Guard():
+            # A model that delegates hands on a connection that is being watched already.
+            if "receive" not in vars(connection):
+                receive = connection.receive
+                connection.receive = lambda: _received(receive(), llm, request)
+        yield connection
+
+
+async def _received(
+    responses: AsyncGenerator[Any, None], llm: "BaseLlm", request: "LlmRequest"
+) -> AsyncGenerator[Any, None]:
+    """A live session reports usage once a turn, and each report is one call."""
+    turn = Report()
+    async with aclosing(responses):
+        async for response in responses:
+            if journals := listeners():
+                with Guard(journals):
+                    turn.read_llm_response(response)
+                    if turn.usage:
+                        # The conversation is held by the server, so only its setup is counted.
+                        setup = request.model_copy(update={"contents": []})
+                        exchange = _exchange(
+                            llm, setup, agents_own=bool(ORIGIN.get()), stream=False
+                        )
+                        exchange.report, turn = turn, Report()
+                        exchange.end_unannounced()
+            yield response

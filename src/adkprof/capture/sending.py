@@ -1,0 +1,133 @@
+"""Runs one SDK call inside an exchange, whether it blocks or is awaited, streams or does not."""
+
+from collections.abc import Callable
+from typing import Any
+
+import wrapt
+
+from adkprof.capture.exchange import Exchange, listeners
+from adkprof.capture.journal import Guard
+from adkprof.capture.patching import Wrapper
+
+Begin = Callable[[Any, dict[str, Any]], Exchange | None]  # from the SDK's object and arguments
+Hear = Callable[[Exchange, Any], None]
+
+
+def blocking(begin: Begin, hear: Hear) -> Wrapper:
+    def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (exchange := _begun(begin, instance, kwargs)) is None:
+            return wrapped(*args, **kwargs)
+        exchange.admit_blocking()
+        try:
+            result = wrapped(*args, **kwargs)
+        except BaseException as error:
+            exchange.end(error)
+            raise
+        return _received(exchange, hear, result)
+
+    return wrapper
+
+
+def awaited(begin: Begin, hear: Hear) -> Wrapper:
+    async def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (exchange := _begun(begin, instance, kwargs)) is None:
+            return await wrapped(*args, **kwargs)
+        await exchange.admit()
+        try:
+            result = await wrapped(*args, **kwargs)
+        except BaseException as error:
+            exchange.end(error)
+            raise
+        return _received(exchange, hear, result)
+
+    return wrapper
+
+
+def watch(stream: Any, on_item: Callable[[Any], None], on_end: Callable[..., None]) -> Any:
+    """The same stream to its user. `on_end` gets the exception, if there is one."""
+    proxy = (_AsyncStream if hasattr(stream, "__aiter__") else _Stream)(stream)
+    proxy._self_on_item, proxy._self_on_end = on_item, on_end
+    return proxy
+
+
+def _begun(begin: Begin, instance: Any, kwargs: dict[str, Any]) -> Exchange | None:
+    if journals := listeners():
+        with Guard(journals):
+            return begin(instance, kwargs)
+    return None
+
+
+def _received(exchange: Exchange, hear: Hear, result: Any) -> Any:
+    def on_item(item: Any) -> None:
+        with Guard(exchange.audience):
+            hear(exchange, item)
+
+    if exchange.stream:
+        return watch(result, on_item, exchange.end)
+    on_item(result)
+    exchange.end()
+    return result
+
+
+class _Watched(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    # wrapt keeps attributes with this prefix on the proxy.
+    _self_on_item: Callable[[Any], None]
+    _self_on_end: Callable[..., None]
+
+
+class _Stream(_Watched):
+    def __iter__(self) -> Any:
+        try:
+            for item in self.__wrapped__:
+                self._self_on_item(item)
+                yield item
+        except BaseException as error:
+            self._self_on_end(error)
+            raise
+        self._self_on_end()
+
+    def __next__(self) -> Any:
+        try:
+            item = next(self.__wrapped__)
+        except BaseException as error:
+            self._self_on_end(None if isinstance(error, StopIteration) else error)
+            raise
+        self._self_on_item(item)
+        return item
+
+    def __enter__(self) -> Any:
+        self.__wrapped__.__enter__()
+        return self
+
+    def __exit__(self, *details: Any) -> Any:
+        self._self_on_end(details[1] or GeneratorExit())
+        return self.__wrapped__.__exit__(*details)
+
+
+class _AsyncStream(_Watched):
+    async def __aiter__(self) -> Any:
+        try:
+            async for item in self.__wrapped__:
+                self._self_on_item(item)
+                yield item
+        except BaseException as error:
+            self._self_on_end(error)
+            raise
+        self._self_on_end()
+
+    async def __anext__(self) -> Any:
+        try:
+            item = await anext(self.__wrapped__)
+        except BaseException as error:
+            self._self_on_end(None if isinstance(error, StopAsyncIteration) else error)
+            raise
+        self._self_on_item(item)
+        return item
+
+    async def __aenter__(self) -> Any:
+        await self.__wrapped__.__aenter__()
+        return self
+
+    async def __aexit__(self, *details: Any) -> Any:
+        self._self_on_end(details[1] or GeneratorExit())
+        return await self.__wrapped__.__aexit__(*details)

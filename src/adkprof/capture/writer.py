@@ -1,0 +1,111 @@
+"""The background thread that counts, hashes and stores calls, so that the agent never waits."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeAlias
+
+from adkprof.capture.filing import Clerk, Finished
+from adkprof.capture.journal import Guard, warn
+from adkprof.records.run import Note
+
+Job: TypeAlias = "Finished | Callable[[Clerk], None] | None"  # None stops the thread
+
+_BATCH = 200
+_BACKLOG = 5000
+_BEHIND = Note(
+    "recorder-behind",
+    "Calls came faster than they could be counted, so some prompts are unattributed.",
+)
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._exiting = False
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            # SQLite must not be open across a fork: the child would believe that it held the
+            # parent's locks. With the thread stopped, the child inherits no lock of ours either.
+            os.register_at_fork(
+                before=self._pause, after_in_parent=self._resume, after_in_child=self._reset
+            )
+
+    def submit(self, job: Job) -> None:
+        if isinstance(job, Finished) and self._jobs.qsize() > _BACKLOG:
+            # The prompts are what takes the memory and the time.
+            job = job._replace(prompt=None)
+            warn(job.audience, _BEHIND)
+        self._jobs.put(job)
+        if self._thread is None:
+            self._start()
+
+    def flush(self) -> None:
+        """Returns once every call so far is in the store, and the store is closed."""
+        if threading.current_thread() is self._thread:
+            return  # a span exporter called from here may ask for one
+        done = threading.Event()
+        self.submit(Clerk.close)
+        self.submit(lambda _: done.set())
+        done.wait()
+
+    def finish(self) -> None:
+        """At exit. A later call is written on the thread that makes it."""
+        self._exiting = True
+        self._pause()
+        self._resume()
+
+    def _reset(self) -> None:
+        self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        self._lock = threading.RLock()
+        self._thread: threading.Thread | None = None
+        self._clerk = Clerk()
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._thread or self._jobs.empty():
+                return
+            if not self._exiting:
+                with suppress(RuntimeError):  # Python is shutting down, or out of threads
+                    thread = threading.Thread(target=self._work, name="adkprof", daemon=True)
+                    thread.start()
+                    self._thread = thread
+                    return
+            self._jobs.put(None)
+            self._work()
+
+    def _pause(self) -> None:
+        self._lock.acquire()
+        if self._thread and self._thread is not threading.current_thread():
+            self._jobs.put(None)
+            self._thread.join()
+            self._thread = None
+
+    def _resume(self) -> None:
+        self._lock.release()
+        self._start()
+
+    def _work(self) -> None:
+        while self._take_batch():
+            pass
+        with Guard():
+            self._clerk.close()
+
+    def _take_batch(self) -> bool:
+        """One transaction for all the calls that are waiting. False once told to stop."""
+        batch: list[Finished] = []
+        while isinstance(job := self._jobs.get(), Finished):
+            batch.append(job)
+            if self._jobs.empty() or len(batch) == _BATCH:
+                break
+        if batch:
+            with Guard(batch[0].audience):
+                self._clerk.file(batch)
+        if job is not None and not isinstance(job, Finished):
+            with Guard():
+                job(self._clerk)
+        return job is not None
+
+
+writer = Writer()

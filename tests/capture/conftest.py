@@ -1,0 +1,17 @@
+import pytest
+
+from adkprof.capture import journal
+from adkprof.capture.recording import recording
+
+
+@pytest.fixture(autouse=True)
+def _warn_afresh(monkeypatch):
+    monkeypatch.setattr(journal, "_logged", set())
+
+
+@pytest.fixture
+def run(provider):
+    """A recording of the whole test, which must end with nothing to warn about."""
+    with recording() as current:
+        yield current
+    assert current.notes() == []
