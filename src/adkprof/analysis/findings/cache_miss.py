@@ -1,0 +1,56 @@
+"""A prompt whose start keeps changing, so that no cache can hold it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from adkprof.analysis.documents.common import Finding
+from adkprof.analysis.findings.evidence import Evidence, caller
+from adkprof.analysis.findings.repricing import gain_from, usage_of
+from adkprof.analysis.findings.reuse import Reuse, as_hits
+from adkprof.records.words import counted, listed, percent
+
+LEAST_MISSES = 2
+LEAST_SHARE = 0.25
+
+_PARTS = {"instruction": "the instruction", "tools": "the tool list", "history": "the history"}
+_FIXES = {
+    "instruction": "Put the fixed text in static_instruction, and keep what varies (a time, a"
+    " {state} value) in instruction, which ADK then sends after the history.",
+    "tools": "Declare the same tools, in the same order, on every call.",
+    "history": "Let the history only grow, or trim it rarely and in large steps.",
+}
+
+
+def cache_miss(evidence: Evidence) -> Iterator[Finding]:
+    book = evidence.book
+    for uses in evidence.reuse:
+        misses = [use for use in uses if use.changed and use.missed]
+        prompt = sum(usage_of(use.call).prompt for use in uses)
+        lost = sum(use.tokens - usage_of(use.call).cached for use in misses)
+        if len(misses) < LEAST_MISSES or lost < LEAST_SHARE * prompt:
+            continue
+        [(part, times)] = Counter(use.changed for use in misses).most_common(1)
+        cached = sum(usage_of(use.call).cached for use in uses)
+        # Misses with no change behind them are not this finding's to claim.
+        fixed = [use for use in uses if use.changed or not use.missed]
+        # A history that is no longer trimmed grows by an amount that we cannot know.
+        saved = gain_from(as_hits(fixed, book), book) if part != "history" else None
+        assumed = " The saving assumes that little of it varies, and that the cache then hits."
+        yield Finding(
+            id="cache-miss",
+            message=f"The cache hit rate of {caller(uses[0].call)} is {percent(cached, prompt)}."
+            f" The first thing to change was {_PARTS[part]}{_which_tools(misses, part)}, on"
+            f" {times:,} of {counted(len(uses), 'call')}, and nothing after a change can be read"
+            f" from a cache.{evidence.scope}",
+            saving_usd=saved,
+            fix=_FIXES[part] + (assumed if saved else ""),
+        )
+
+
+def _which_tools(misses: Sequence[Reuse], part: str) -> str:
+    if part != "tools":
+        return ""
+    use = next(use for use in misses if use.changed == "tools")
+    assert use.earlier
+    names = sorted({tool.name for tool in set(use.call.tools) ^ set(use.earlier.tools)})
+    return f" ({listed(names, 3) or 'its order'})"

@@ -1,0 +1,44 @@
+"""A prompt so long that the whole request is billed at a higher rate."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from adkprof.analysis.documents.common import Finding
+from adkprof.analysis.findings.evidence import Evidence
+from adkprof.analysis.findings.repricing import pooled, short_context_rates, usage_of
+from adkprof.prices.book import PriceBook
+from adkprof.prices.charge import charge
+from adkprof.records.call import BANDS, Call
+from adkprof.records.cost import ZERO
+from adkprof.records.usage import Usage
+from adkprof.records.words import counted, dollars
+
+
+def long_context(evidence: Evidence) -> Iterator[Finding]:
+    book = evidence.book
+    long = [call for call in evidence.pooled if short_context_rates(call, book)]
+    for model in dict.fromkeys(call.model for call in long):
+        calls = pooled((call for call in long if call.model == model), book, split=False)
+        extra = ZERO
+        for call in calls:
+            paid, short = book.cost(call), short_context_rates(call, book)
+            assert paid and short
+            extra += paid.total - charge(call, usage_of(call), short).total
+        edge = _threshold(calls[0], book)
+        yield Finding(
+            id="long-context",
+            message=f"{counted(sum(call.count for call in calls), 'call')} to {model} had a prompt"
+            f" of over {edge:,} tokens, which moves the whole request to a higher rate. That"
+            f" added {dollars(extra)}.",
+            saving_usd=extra if extra > 0 else None,
+            fix=f"Keep the prompt within {edge:,} tokens: trim tools and results, or give the App"
+            " an events_compaction_config.",
+        )
+
+
+def _threshold(call: Call, book: PriceBook) -> int:
+    return next(
+        edge
+        for edge in BANDS
+        if short_context_rates(replace(call, usage=Usage(prompt=edge + 1), count=1), book)
+    )

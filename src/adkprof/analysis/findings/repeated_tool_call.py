@@ -1,0 +1,42 @@
+"""The same tool called again with the same arguments, within one invocation."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from adkprof.analysis.documents.common import Finding
+from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, is_among
+from adkprof.analysis.findings.repricing import gain, pooled
+from adkprof.records.words import counted, listed
+
+LEAST_SHARE = 0.10
+
+
+def repeated_tool_call(evidence: Evidence) -> Iterator[Finding]:
+    seen: set[Hashable] = set()
+    repeats, total, needless = Counter[str](), 0, []
+    for call in evidence.singles:
+        if call.role != "agent" or not call.invocation:
+            continue
+        repeated = 0
+        for tool in call.tool_calls:
+            key = call.run, call.invocation, call.agent_path, tool.name, tool.arguments
+            if tool.arguments and key in seen and not is_among(tool.name, ADK_TOOLS):
+                repeats[tool.name] += 1
+                repeated += 1
+            seen.add(key)
+        total += len(call.tool_calls)
+        if repeated and repeated == len(call.tool_calls):
+            needless.append(call)
+    if not repeats or repeats.total() < LEAST_SHARE * total:
+        return
+    names = [f"{name} ({counted(times, 'time')})" for name, times in repeats.most_common()]
+    saved = gain(pooled(needless, evidence.book, split=False), [], evidence.book)
+    basis = f" The saving is the {counted(len(needless), 'model call')} that did nothing else."
+    yield Finding(
+        id="repeated-tool-call",
+        message=f"{repeats.total():,} of {counted(total, 'tool call')} repeated an earlier one of"
+        f" the same invocation, with the same arguments: {listed(names, 3)}.{evidence.scope}",
+        saving_usd=saved,
+        fix="Make the tool's result or error say plainly what to do next; if it is polled, wait"
+        f" inside the tool.{basis if saved else ''}",
+    )

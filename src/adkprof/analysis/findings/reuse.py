@@ -1,0 +1,126 @@
+"""How much of each prompt an earlier call had already sent, and what changed in between."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from adkprof.analysis.findings.repricing import Shift, usage_of
+from adkprof.prices.book import PriceBook
+from adkprof.records.call import Call, Fingerprint
+from adkprof.records.prompt import Segment, Tool
+
+# No provider promises to keep a prefix for longer than this unless it is paid to.
+WARM_SECONDS = 300
+# For a model that has a cached rate and no known minimum: the largest explicit minimum we know.
+ASSUMED_MINIMUM = 4_096
+
+Changed = Literal["", "instruction", "tools", "history"]
+
+_CONVERSATION = frozenset(("history", "user", "tool_result", "media", "unattributed"))
+_NO_HASHES = Fingerprint()
+
+
+class Reuse(NamedTuple):
+    call: Call
+    earlier: Call | None = None  # the call whose prompt this one could have read from a cache
+    tokens: int = 0  # how much of it, had nothing changed; 0 if that is too little to cache
+    changed: Changed = ""  # the first part that differs from `earlier`
+
+    @property
+    def missed(self) -> bool:
+        return usage_of(self.call).cached * 2 < self.tokens
+
+
+def reuse_by_agent(calls: Iterable[Call], book: PriceBook) -> list[list[Reuse]]:
+    """For each agent and model that can cache, its calls in time order."""
+    groups: dict[Hashable, list[Call]] = defaultdict(list)
+    for call in calls:
+        if call.role == "agent" and call.segments:
+            groups[call.agent_path, call.model, call.backend].append(call)
+    return [
+        list(_follow(group, minimum))
+        for group in groups.values()
+        if (minimum := _cache_minimum(group[0], book))
+    ]
+
+
+def as_hits(uses: Sequence[Reuse], book: PriceBook) -> Iterator[Shift]:
+    """The calls, had each miss been a hit. Where writing costs extra, it writes the rest."""
+    rates = book.rates_for(uses[0].call)
+    writes = bool(rates and rates.cache_write and rates.cache_write > rates.input)
+    for use in uses:
+        usage = usage_of(use.call)
+        cached = use.tokens if use.missed else usage.cached
+        written = usage.prompt - cached if writes else min(usage.cache_write, usage.prompt - cached)
+        yield Shift(use.call, 0, cached - usage.cached, written - usage.cache_write)
+
+
+def conversation_of(call: Call) -> Hashable:
+    return call.run, call.session or call.invocation
+
+
+def _cache_minimum(call: Call, book: PriceBook) -> int | None:
+    known = book.cache_minimum(call.model, backend=call.backend, explicit=False)
+    rates = book.rates_for(call)
+    return known or (ASSUMED_MINIMUM if rates and rates.cached is not None else None)
+
+
+def _follow(calls: Sequence[Call], minimum: int) -> Iterator[Reuse]:
+    by_history: dict[str, Call] = {}
+    by_conversation: dict[Hashable, Call] = {}
+    by_head: dict[Hashable, Call] = {}
+    tool_sets: dict[tuple[Tool, ...], int] = {}
+    previous = None
+    for call in calls:
+        hashes, conversation = call.fingerprint or _NO_HASHES, conversation_of(call)
+        if previous is None or call.tools is not previous.tools:
+            tools = tool_sets.setdefault(call.tools, len(tool_sets))
+        head = hashes.instruction, tools
+        extended = by_history.get(hashes.extends) if hashes.extends else None
+        before = by_conversation.get(conversation)
+        if extended and _warm(extended, call):
+            use = Reuse(call, extended, usage_of(extended).prompt, _changed(extended, call))
+        elif before and _warm(before, call) and _rewritten(before, call, minimum):
+            use = Reuse(call, before, usage_of(before).prompt, _changed(before, call) or "history")
+        elif (same := by_head.get(head)) and _warm(same, call):
+            use = Reuse(call, same, _head_tokens(call.segments))
+        # One run may follow a change to the code, which is no fault.
+        elif previous and previous.run == call.run and _warm(previous, call):
+            size = min(_head_tokens(previous.segments), _head_tokens(call.segments))
+            use = Reuse(call, previous, size, _changed(previous, call))
+        else:
+            use = Reuse(call)
+        tokens = min(use.tokens, usage_of(call).prompt)
+        yield Reuse(call, use.earlier, tokens if tokens >= minimum else 0, use.changed)
+        by_history[hashes.history] = by_conversation[conversation] = by_head[head] = previous = call
+
+
+def _warm(earlier: Call, call: Call) -> bool:
+    """Calls that overlap cannot share a cache: neither has been read when the other is sent."""
+    gap = (call.at - earlier.at).total_seconds() - (earlier.latency or 0)
+    return 0 <= gap <= WARM_SECONDS
+
+
+def _changed(earlier: Call, call: Call) -> Changed:
+    was, now = earlier.fingerprint, call.fingerprint
+    instruction = bool(was and now and was.instruction != now.instruction)
+    tools = earlier.tools is not call.tools and earlier.tools != call.tools
+    if instruction and tools:
+        first = next((s.kind for s in call.segments if s.kind != "overhead"), "")
+        return "tools" if first == "tool_schema" else "instruction"
+    return "instruction" if instruction else "tools" if tools else ""
+
+
+def _rewritten(earlier: Call, call: Call, minimum: int) -> bool:
+    """Whether the call carries a long history that does not begin as the earlier one's did."""
+    was, now = earlier.fingerprint, call.fingerprint
+    if not (was and now and call.session) or now.extends or was.history == now.history:
+        return False
+    carried = sum(s.tokens for s in call.segments if s.kind in ("history", "tool_result"))
+    had = usage_of(earlier).prompt - _head_tokens(earlier.segments)
+    return min(had, carried - sum(result.tokens for result in call.tool_results)) >= minimum
+
+
+def _head_tokens(segments: Sequence[Segment]) -> int:
+    """The instruction and tools, which every conversation shares."""
+    return sum(segment.tokens for segment in segments if segment.kind not in _CONVERSATION)
