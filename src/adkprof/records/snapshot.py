@@ -60,13 +60,17 @@ class Server(_Record):
 
 class Toolset(_Record):
     name: str  # unique within its agent
+    # The same in every agent that holds this very object, and so shares its filter.
+    id: str = ""
     type: str = "McpToolset"  # the class
     prefix: str = ""
     # "list", "predicate", or the name of a type that ADK ignores, such as "tuple". Empty if unset.
     filter_type: str = ""
     filter: tuple[str, ...] = ()  # as written
     excluded: tuple[str, ...] = ()  # a client config's `excludeTools`
+    obeys_filter: bool = True  # the user's own class may not
     include_output_schema: bool | None = None
+    has_output_schema_switch: bool = True  # false on an ADK without `include_output_schema`
     server: Server | None = None
     # Where its filter is written, which decides the form of a proposal.
     written_in: Literal["python", "yaml", "includeTools"] = "python"
@@ -88,7 +92,7 @@ class Llm(_Record):
     """One LLM agent's request, after every callback."""
 
     model: str
-    client: str = "Gemini"  # the ADK class that converts and sends the request
+    client: str = "gemini"  # which ADK class converts the request, as `count_prompt` names it
     backend: str = "gemini"  # as in `Call.backend`
     region: str = ""
     service_tier: str = "standard"

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -31,19 +31,23 @@ class LoadedAgent:
     from_yaml: bool = False
 
 
-def load_agent(target: str, run: Callable[[Any], Any] = asyncio.run) -> LoadedAgent:
+def load_agent(
+    target: str, run: Callable[[Any], Any] = asyncio.run, defaults: Mapping[str, str] | None = None
+) -> LoadedAgent:
     """Call it outside an event loop, since modules may start their own as they are imported.
 
     `run` awaits `get_agent_async`. Pass an `asyncio.Runner`'s, and run the agent on that loop.
+    `defaults` are environment variables to set where neither the shell nor `.env` does.
     """
     # LiteLLM downloads its price map on import unless told not to.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     path = _locate(target)
     try:
+        _load_env(path or _place_of_module(target))
+        os.environ.update({k: v for k, v in (defaults or {}).items() if not os.environ.get(k)})
         if path is None:
-            modules = _import_dotted(target)
+            modules = _with_agent_module(importlib.import_module(target))
         else:
-            _load_env(path if path.is_dir() else path.parent)
             modules = [] if path.suffix in _YAML else _import_path(path)
         if found := _pick(target, modules, run):
             return found
@@ -78,11 +82,11 @@ def _locate(target: str) -> Path | None:
     return path.parent if path.name == "__init__.py" else path
 
 
-def _load_env(folder: Path) -> None:
+def _load_env(agent: Path) -> None:
     """The nearest `.env` at or above the agent. Variables that are already set win."""
     if os.environ.get("ADK_DISABLE_LOAD_DOTENV", "").lower() in ("1", "true"):
         return
-    files = (place / ".env" for place in (folder, *folder.parents))
+    files = (place / ".env" for place in (agent, *agent.parents))
     if file := next(filter(Path.is_file, files), None):
         load_dotenv(file, encoding="utf-8-sig")
 
@@ -109,6 +113,10 @@ def _import_path(path: Path) -> list[ModuleType]:
 def _members(package: ModuleType, path: Path) -> list[ModuleType]:
     if path.is_file():
         return [importlib.import_module(f"{package.__name__}.{path.stem}")]
+    return _with_agent_module(package)
+
+
+def _with_agent_module(package: ModuleType) -> list[ModuleType]:
     name = f"{package.__name__}.agent"
     if hasattr(package, "__path__") and importlib.util.find_spec(name):
         return [package, importlib.import_module(name)]
@@ -135,7 +143,7 @@ def _import_top_level(path: Path) -> ModuleType:
     return module
 
 
-def _import_dotted(target: str) -> list[ModuleType]:
+def _place_of_module(target: str) -> Path:
     sys.path.insert(0, str(Path.cwd()))
     sys.path.append(str(Path.cwd() / "src"))
     importlib.invalidate_caches()
@@ -143,9 +151,7 @@ def _import_dotted(target: str) -> list[ModuleType]:
     if (spec := importlib.util.find_spec(first)) is None:
         hint = did_you_mean(target, (entry.name for entry in Path.cwd().iterdir()))
         raise AdkprofError(f"{target}: no such file, folder or module{hint}")
-    place = Path(next(iter(spec.submodule_search_locations or [spec.origin or "."])), *rest)
-    _load_env(place)
-    return _members(importlib.import_module(target), Path())
+    return Path(next(iter(spec.submodule_search_locations or [spec.origin or "."])), *rest)
 
 
 def _pick(target: str, modules: list[ModuleType], run: Callable[[Any], Any]) -> LoadedAgent | None:

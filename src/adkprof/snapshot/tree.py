@@ -32,6 +32,7 @@ class Place:
     parent: "Place | None" = None
     tool_name: str = ""
     per_item: bool = False
+    has_plugins: bool = True  # an AgentTool can leave the App's plugins behind
 
     @property
     def path(self) -> tuple[str, ...]:
@@ -62,17 +63,19 @@ def children(place: Place, resolved_tools: Iterable[Any] = ()) -> list[Place]:
     agent = place.agent
     found: dict[str, Place] = {}
 
-    def add(child: Any, reach: Reach, tool_name: str = "") -> None:
+    def add(child: Any, reach: Reach, tool: Any = None) -> None:
         # ADK keeps the node that a parallel worker repeats in a private attribute.
         per_item = type(child).__name__ == "_ParallelWorker"
         child = child._node if per_item else child
         if child.name != START and not place.is_within(child):
-            found.setdefault(child.name, Place(child, reach, place, tool_name, per_item))
+            plugins = place.has_plugins and getattr(tool, "include_plugins", True)
+            name = tool.name if tool else ""
+            found.setdefault(child.name, Place(child, reach, place, name, per_item, plugins))
 
     if place.kind == "llm":
         for tool in (*resolved_tools, *agent.tools):
             if (called := _called_by(tool)) is not None and _kind(called) != "function":
-                add(called, "tool", tool.name)
+                add(called, "tool", tool)
     for child in getattr(agent, "sub_agents", ()):
         add(child, "transfer" if place.kind == "llm" else "step")
     if place.kind == "workflow" and agent.graph:

@@ -1,0 +1,75 @@
+"""`adkprof snapshot`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adkprof.cli.options import state_option
+from adkprof.files import write_text
+from adkprof.jobs.snapshot import TIMEOUT_SECONDS, obtain_snapshot, saved_form
+from adkprof.records.snapshot import Snapshot
+from adkprof.records.words import counted
+from adkprof.render.blocks import Block, NextStep, Notes, Text
+from adkprof.render.terminal import render_terminal
+from adkprof.settings import load_project
+
+reuse_option = click.option(
+    "--reuse",
+    type=click.Path(path_type=Path),
+    metavar="OLD.json",
+    help="Take MCP tool lists from this snapshot, and do without Google credentials.",
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    default=TIMEOUT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long the agent and its servers may take.",
+)
+
+
+@click.command("snapshot")
+@click.argument("agent", required=False)
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the snapshot to this file. Default: standard output.",
+)
+@reuse_option
+@state_option
+@timeout_option
+def command(
+    agent: str | None, path: Path | None, reuse: Path | None, state: dict[str, Any], timeout: int
+) -> None:
+    """Save what an agent would send, without calling a model.
+
+    \b
+      adkprof snapshot shop -o shop.snapshot.json
+      adkprof snapshot shop --reuse shop.snapshot.json -o new.json
+
+    It imports the agent, runs its callbacks and starts its MCP servers, in a child process.
+    `audit`, `estimate`, `diff` and `profile --dry-run` take the file in place of the agent.
+    """
+    target = load_project().agent(agent)
+    snapshot = obtain_snapshot(target, state=state, reuse=reuse, timeout=timeout)
+    blocks: list[Block] = [Notes(snapshot.notes)]
+    if path:
+        write_text(path, saved_form(snapshot))
+        next_step = NextStep(f"adkprof audit {shlex.quote(str(path))}")
+        blocks = [Text(f"Wrote {path}: {_contents(snapshot)}."), *blocks, next_step]
+    else:
+        click.echo(saved_form(snapshot).encode(errors="replace"), nl=False)
+    if text := render_terminal(blocks).strip():
+        click.echo(text, err=True)
+
+
+def _contents(snapshot: Snapshot) -> str:
+    llms = [llm for _, llm in snapshot.llm_agents()]
+    held = sum(len(llm.held_back) for llm in llms)
+    sent = counted(sum(len(llm.tools) for llm in llms), "tool")
+    return f"{counted(len(llms), 'LLM agent')}, {sent}" + (f", {held:,} held back" if held else "")

@@ -1,0 +1,76 @@
+"""The process in which the user's agent is imported. `process.py` starts it."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import wrapt
+
+from adkprof.errors import AdkprofError
+from adkprof.records.snapshot import Snapshot
+from adkprof.snapshot.faults import describe
+from adkprof.snapshot.guards import refuse_model_calls, use_anonymous_credentials
+from adkprof.snapshot.loading import load_agent
+from adkprof.snapshot.process import Exchange
+
+_MODEL_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+
+
+def main(exchange: Exchange) -> None:
+    _end_with_parent(exchange)
+    _record_process_groups(exchange)
+    order = json.loads(exchange.read("order"))
+    earlier = Snapshot.model_validate(order["reuse"]) if order["reuse"] else None
+    refused = refuse_model_calls()
+    if earlier:
+        use_anonymous_credentials()
+    defaults = dict.fromkeys(_MODEL_KEYS, "no-key") if order.get("dummy_keys") else {}
+    loop = asyncio.Runner()  # never closed: that would wait for the user's own tasks
+    listings = None
+    try:
+        exchange.write("doing", "importing it")
+        loaded = load_agent(order["target"], loop.run, defaults)
+        # Only now, so that ADK finds the environment as the agent's .env leaves it.
+        from adkprof.snapshot.listings import Listings
+        from adkprof.snapshot.taking import take_snapshot
+
+        listings = Listings(earlier, lambda doing: exchange.write("doing", doing))
+        taking = take_snapshot(loaded, listings, order["state"], order["prompt"], refused)
+        exchange.write("snapshot", loop.run(taking).to_json())
+    except AdkprofError as error:
+        exchange.write("error", str(error))
+    except Exception as error:
+        exchange.write("error", f"cannot take a snapshot of {order['target']}: {describe(error)}")
+    if listings:
+        loop.run(listings.close())
+
+
+def _end_with_parent(exchange: Exchange) -> None:
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def wait() -> None:
+        os.read(parent, 1)
+        exchange.kill_all(os.getpid())
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _record_process_groups(exchange: Exchange) -> None:
+    def start(init: Any, process: Any, args: Any, kwargs: Any) -> None:
+        init(*args, **kwargs)
+        if kwargs.get("start_new_session") or kwargs.get("preexec_fn"):
+            with (exchange.folder / "groups").open("a") as groups:
+                print(process.pid, file=groups)
+
+    wrapt.wrap_function_wrapper(subprocess.Popen, "__init__", start)
+
+
+if __name__ == "__main__":
+    main(Exchange(Path(sys.argv[1])))
+    os._exit(0)  # without waiting for the user's threads

@@ -1,0 +1,43 @@
+"""Tools as ADK declares them to a model."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.models import LlmRequest
+from google.adk.tools.tool_context import ToolContext
+from google.genai import types
+
+from adkprof.records.snapshot import Declared, Json
+
+
+def dump(model: Any) -> Json:
+    return dict(model.model_dump(mode="json", exclude_none=True))
+
+
+def declarations_in(request: LlmRequest) -> Iterator[Json]:
+    for tool in _provider_tools(request):
+        yield from map(dump, tool.function_declarations or ())
+
+
+def builtin_tools_in(request: LlmRequest) -> tuple[str, ...]:
+    """Names only: their settings may hold keys."""
+    kinds = (name for tool in _provider_tools(request) for name, value in tool if value is not None)
+    return tuple(dict.fromkeys(kind for kind in kinds if kind != "function_declarations"))
+
+
+async def declare(
+    tools: Iterable[Any], context: InvocationContext, toolset: str
+) -> tuple[Declared, ...]:
+    """Through a request, since ADK goes on editing a declaration after it has built it."""
+    request = LlmRequest()
+    for tool in tools:
+        await tool.process_llm_request(tool_context=ToolContext(context), llm_request=request)
+    return tuple(
+        Declared(name=declaration["name"], toolset=toolset, declaration=declaration)
+        for declaration in declarations_in(request)
+    )
+
+
+def _provider_tools(request: LlmRequest) -> list[types.Tool]:
+    return [tool for tool in request.config.tools or () if isinstance(tool, types.Tool)]

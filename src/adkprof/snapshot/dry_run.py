@@ -1,0 +1,159 @@
+"""Runs one agent as far as its first model request, and stops it there."""
+
+import inspect
+import re
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.models import LlmRequest
+from google.adk.tools.base_toolset import BaseToolset
+from google.genai import types
+
+from adkprof.errors import AdkprofError
+from adkprof.records.run import Note
+from adkprof.snapshot.context import new_context
+from adkprof.snapshot.faults import describe
+from adkprof.snapshot.listings import Listings
+
+_MOST_STAND_INS = 200
+_MISSING_STATE = re.compile(r"Context variable not found: `([^`]+)`")
+_MISSING_ARTIFACT = re.compile(r"Artifact '?(.+?)'? not found")
+
+
+class _Reached(BaseException):
+    """Not an Exception, so that no error callback takes it for a failure."""
+
+    def __init__(self, request: LlmRequest) -> None:
+        self.request = request
+
+
+@dataclass
+class DryRun:
+    """Agents are run in the tree's order, and each finds the state that earlier ones left."""
+
+    app_name: str
+    prompt: str
+    state: dict[str, Any]
+    listings: Listings
+    notes: list[Note] = field(default_factory=list)
+    output_keys: set[str] = field(default_factory=set)
+    toolset_ids: dict[int, str] = field(default_factory=dict)
+
+    async def context(self, agent: Any, state: Any = None, plugins: Any = ()) -> InvocationContext:
+        state = self.state if state is None else state
+        return await new_context(
+            agent, state, app_name=self.app_name, prompt=self.prompt, plugins=plugins
+        )
+
+    async def enter(self, agent: Any) -> None:
+        """Runs the callbacks of an agent that calls no model: they often set up the state."""
+        for callback in getattr(agent, "canonical_before_agent_callbacks", ()):
+            context = await self.context(agent)
+            try:
+                if inspect.isawaitable(
+                    result := callback(callback_context=CallbackContext(context))
+                ):
+                    await result
+            except Exception as error:
+                self._note_skipped(agent, f"raised {describe(error)}")
+            self.state.update(context.session.state)
+
+    async def request_of(self, agent: Any, plugins: Any) -> tuple[LlmRequest, list[str]]:
+        """The request, and the names of the state and artifacts that had to be stood in for."""
+        optional = agent.instruction if isinstance(agent.instruction, str) else ""
+        missing = [
+            key for key in sorted(self.output_keys - self.state.keys()) if f"{{{key}?}}" in optional
+        ]
+        own = agent.before_agent_callback, agent.before_model_callback
+        with_callbacks = bool(plugins or any(own))
+        try:
+            while len(missing) <= _MOST_STAND_INS:
+                try:
+                    outcome = await self._attempt(agent, plugins, missing)
+                except Exception as error:
+                    if (key := _missing_key(error, self.state)) and key not in missing:
+                        missing.append(key)
+                        self.listings.failure = None
+                        continue
+                    outcome = f"raised {describe(error)}"
+                self.listings.check()
+                if isinstance(outcome, LlmRequest):
+                    return outcome, missing
+                if outcome == _SIGN_IN and skip_sign_in(agent):
+                    continue
+                if not with_callbacks:
+                    raise AdkprofError(f"agent {agent.name!r} built no request: it {outcome}")
+                self._note_skipped(agent, outcome)
+                agent.before_agent_callback = agent.before_model_callback = None
+                plugins, with_callbacks = (), False
+        finally:
+            agent.before_agent_callback, agent.before_model_callback = own
+        raise AdkprofError(f"agent {agent.name!r} needs session state: give it with --state")
+
+    async def _attempt(self, agent: Any, plugins: Any, missing: list[str]) -> LlmRequest | str:
+        stand_ins = {key: f"{{{key}}}" for key in missing}
+        context = await self.context(agent, {**stand_ins, **self.state}, plugins)
+        for key, text in stand_ins.items():
+            if key.startswith("artifact.") and context.artifact_service:
+                await CallbackContext(context).save_artifact(
+                    key.removeprefix("artifact."), types.Part(text=text)
+                )
+        self.listings.begin(agent)
+        own = agent.before_model_callback
+        agent.before_model_callback = [*agent.canonical_before_model_callbacks, _stop]
+        outcome = "answered without calling the model"
+        try:
+            await context.plugin_manager.run_before_run_callback(invocation_context=context)
+            async with aclosing(agent.run_async(context)) as events:
+                async for event in events:
+                    if any(c.name == "adk_request_credential" for c in event.get_function_calls()):
+                        outcome = _SIGN_IN
+        except _Reached as reached:
+            left = context.session.state
+            self.state.update(
+                {key: left[key] for key in left if left[key] is not stand_ins.get(key)}
+            )
+            return reached.request
+        finally:
+            agent.before_model_callback = own
+        return outcome
+
+    def _note_skipped(self, agent: Any, why: str) -> None:
+        self.notes.append(
+            Note(
+                "callbacks-skipped",
+                f"Agent {agent.name!r} is shown without its callbacks' edits, because with them"
+                f" it {why}. If they need session state, give it with --state.",
+            )
+        )
+
+
+_SIGN_IN = "asked a person to sign in"
+
+
+def skip_sign_in(agent: Any) -> bool:
+    """Lets toolsets be listed without their credentials. False if none asked for any."""
+    asking = [t for t in agent.tools if isinstance(t, BaseToolset) and t.get_auth_config()]
+    for toolset in asking:
+        with suppress(AttributeError):
+            toolset.get_auth_config = lambda: None  # type: ignore[method-assign]
+    return any(not toolset.get_auth_config() for toolset in asking)
+
+
+def _stop(callback_context: Any, llm_request: LlmRequest) -> None:
+    raise _Reached(llm_request)
+
+
+def _missing_key(error: BaseException, state: dict[str, Any]) -> str | None:
+    """The state key or artifact whose absence `error` reports."""
+    cause = error.__cause__ if isinstance(error, RuntimeError) else error  # a plugin's is wrapped
+    if not (isinstance(cause, KeyError) and cause.args and isinstance(cause.args[0], str)):
+        return None
+    message = cause.args[0]
+    if found := _MISSING_ARTIFACT.match(message):
+        return f"artifact.{found[1]}"
+    key = found[1] if (found := _MISSING_STATE.match(message)) else message
+    return None if key in state else key

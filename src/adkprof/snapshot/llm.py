@@ -1,0 +1,101 @@
+"""Reads one agent's final request into plain data."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from google.adk.models import LlmRequest
+from google.adk.models.google_llm import Gemini
+from google.genai import types
+from pydantic import TypeAdapter
+
+from adkprof.backends.counting import client_of
+from adkprof.backends.destination import Destination, destination_of, destination_of_client
+from adkprof.records.snapshot import Json, Llm
+from adkprof.snapshot.declarations import builtin_tools_in, dump
+from adkprof.snapshot.toolsets import Inventory
+
+
+async def read_llm(
+    agent: Any, request: LlmRequest, inventory: Inventory, *, prompt: str, missing: list[str]
+) -> Llm:
+    model = _first_choice(agent.canonical_model)
+    config, thinking = request.config, request.config.thinking_config
+    instruction, context = _text(config.system_instruction), _context(request, prompt)
+    pasted_into = instruction + json.dumps(context, ensure_ascii=False)
+    tools, held_back = inventory.sent(request), await inventory.held_back()
+    skills = await inventory.skills()
+    return Llm(
+        model=request.model or model.model,
+        client=client_of(model),
+        **_destination(model, request)._asdict(),
+        instruction=instruction,
+        context=context,
+        missing_state=tuple(key for key in missing if f"{{{key}}}" in pasted_into),
+        output_key=agent.output_key or "",
+        include_contents=agent.include_contents != "none",
+        max_output_tokens=config.max_output_tokens,
+        thinking_budget=thinking.thinking_budget if thinking else None,
+        thinking_level=thinking.thinking_level.value
+        if thinking and thinking.thinking_level
+        else "",
+        response_schema=_json_schema(config.response_json_schema or config.response_schema),
+        tool_config=dump(config.tool_config) if config.tool_config else None,
+        tools=tools,
+        held_back=held_back,
+        toolsets=inventory.toolsets,
+        builtin_tools=builtin_tools_in(request),
+        skills=skills,
+    )
+
+
+def _first_choice(model: Any) -> Any:
+    if not any(cls.__name__ == "FallbackModel" for cls in type(model).__mro__):
+        return model
+    from google.adk.models.registry import LLMRegistry
+
+    first = model.models[0]
+    return _first_choice(LLMRegistry.new_llm(first) if isinstance(first, str) else first)
+
+
+def _destination(model: Any, request: LlmRequest) -> Destination:
+    planned = destination_of(model, request)
+    # ADK's documented way to choose a region is a subclass with its own `api_client`.
+    if isinstance(model, Gemini):
+        owner = next(cls for cls in type(model).__mro__ if "api_client" in vars(cls))
+        if not owner.__module__.startswith("google.adk."):
+            with suppress(Exception):  # such as a missing key, which a snapshot does not need
+                client = model.api_client._api_client
+                return destination_of_client(client, model.model, planned.service_tier)
+    return planned
+
+
+def _text(instruction: Any) -> str:
+    if isinstance(instruction, types.Content):
+        return _text(instruction.parts)
+    if isinstance(instruction, list):
+        return "\n".join(map(_text, instruction))
+    if isinstance(instruction, dict):
+        return _text(instruction.get("parts") or instruction.get("text"))
+    return instruction if isinstance(instruction, str) else getattr(instruction, "text", "") or ""
+
+
+def _context(request: LlmRequest, prompt: str) -> tuple[Json, ...]:
+    """The contents without the user's words: what ADK and the callbacks put around them."""
+    contents = [dump(content) for content in request.contents]
+    parts = [part for content in contents for part in content.get("parts", ())]
+    holding = [part for part in parts if prompt in part.get("text", "")]
+    if holding:
+        own = min(holding, key=lambda part: len(part["text"]))
+        own["text"] = own["text"].replace(prompt, "", 1)
+    for content in contents:
+        content["parts"] = [part for part in content.get("parts", ()) if part != {"text": ""}]
+    return tuple(content for content in contents if content["parts"])
+
+
+def _json_schema(schema: Any) -> Json | None:
+    if isinstance(schema, types.Schema):
+        return dict(schema.json_schema.model_dump(mode="json", by_alias=True, exclude_none=True))
+    return (
+        schema if schema is None or isinstance(schema, dict) else TypeAdapter(schema).json_schema()
+    )
