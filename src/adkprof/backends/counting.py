@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from adkprof.backends.requests import anthropic, gemini, lite_llm, openai
 from adkprof.errors import AdkprofError
 from adkprof.records.prompt import PromptCount
-from adkprof.tokens.count import count_body
+from adkprof.tokens.clients import client_for
+from adkprof.tokens.count import count_body, count_request, refusing_deep_nesting
+from adkprof.tokens.formats.gemini import read
+from adkprof.tokens.request import Request
+from adkprof.tokens.values import fields, string
 
 if TYPE_CHECKING:
     from google.adk.models import BaseLlm, LlmRequest
 
+# By name, because importing a model class imports its provider's SDK.
 _CLIENT_OF_CLASS = {
     "LiteLlm": "litellm",
     "AnthropicLlm": "anthropic",
@@ -24,13 +30,25 @@ def count_prompt(
     vertex: bool = False,
     *,
     client: str | None = None,
+    streamed: bool = False,
 ) -> PromptCount:
-    """Counts a prompt offline, from an ADK request or a provider's JSON request body."""
-    body = request if isinstance(request, Mapping) else vars(request)
-    model = model or body.get("model")
+    """Counts a prompt offline, from an ADK request or a provider's JSON request body.
+
+    `model` defaults to the request's own. `client` names the ADK class that will send an
+    `LlmRequest`: "gemini", "interactions", "litellm", "anthropic", "openai" or "openai-responses";
+    by default the one that ADK picks for the model's name. `streamed` matters only on Gemini 2.5,
+    where a streamed conversation pays for its earlier thinking again.
+    """
+    body = fields(request, "it")
+    requested = string(body.get("model"), "its model")
+    model = model or requested
     if not model:
         raise AdkprofError("the request names no model: pass model=")
-    return count_body(body, model=model, vertex=vertex)
+    if isinstance(request, Mapping):
+        return count_body(body, model=model, vertex=vertex, streamed=streamed)
+    with refusing_deep_nesting():
+        sent = _convert(read(body), client or client_for(model), requested or model)
+        return count_request(sent, model=model, vertex=vertex, streamed=streamed)
 
 
 def client_of(llm: "BaseLlm") -> str:
@@ -38,4 +56,27 @@ def client_of(llm: "BaseLlm") -> str:
     for base in type(llm).__mro__:
         if base.__name__ in _CLIENT_OF_CLASS:
             return _CLIENT_OF_CLASS[base.__name__]
-    return "interactions" if getattr(llm, "use_interactions_api", False) else "gemini"
+    if getattr(llm, "use_interactions_api", False):
+        return "interactions"
+    # Apigee's class has two formats, and a class of the user's own sends what its provider takes.
+    return client_for(llm.model)
+
+
+def _convert(request: Request, client: str, model: str) -> Request:
+    match client:
+        case "gemini":
+            gemini.as_generate_content(request)
+        case "interactions":
+            gemini.as_interaction(request)
+        case "litellm":
+            lite_llm.as_completion(request, model)
+        case "anthropic":
+            anthropic.as_messages(request)
+        case "openai":
+            openai.as_chat(request)
+        case "openai-responses":
+            openai.as_responses(request)
+        case _:
+            known = ", ".join(["gemini", "interactions", *_CLIENT_OF_CLASS.values()])
+            raise AdkprofError(f"unknown client {client!r}: use one of {known}")
+    return request

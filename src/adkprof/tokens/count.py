@@ -1,14 +1,19 @@
 """Counts request bodies, tool declarations and text, offline and without ADK."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+from adkprof.errors import AdkprofError
 from adkprof.records.prompt import PromptCount, Tool
+from adkprof.tokens.clients import client_for
 from adkprof.tokens.families import rule_for
-from adkprof.tokens.formats import gemini
-from adkprof.tokens.pieces import count_request, text_tokens
-from adkprof.tokens.values import plain
+from adkprof.tokens.formats import gemini, read_body
+from adkprof.tokens.json_schema import portable_function
+from adkprof.tokens.pieces import split_request
+from adkprof.tokens.request import Api, Request
+from adkprof.tokens.tools import count_declarations
+from adkprof.tokens.values import fields
 
 
 def count_body(
@@ -16,29 +21,48 @@ def count_body(
     *,
     model: str,
     vertex: bool = False,
+    streamed: bool = False,
     tools: tuple[Tool, ...] | None = None,
 ) -> PromptCount:
     """Counts a provider's request body. `tools` stand in for the body's own declarations."""
-    request = gemini.read(body)
+    with refusing_deep_nesting():
+        request = read_body(fields(body, "it"), model)
+        return count_request(request, model=model, vertex=vertex, streamed=streamed, tools=tools)
+
+
+def count_request(
+    request: Request,
+    *,
+    model: str,
+    vertex: bool,
+    streamed: bool,
+    tools: tuple[Tool, ...] | None = None,
+) -> PromptCount:
+    rule = rule_for(model, request.api, vertex=vertex, streamed=streamed)
     if tools is None:
-        tools = count_tools(request.declarations, model=model, vertex=vertex)
-    return count_request(request, rule_for(model, vertex, request.api), tools)
+        tools = count_declarations(request.declarations, request.read_function, rule)
+    return split_request(request, rule, tools)
 
 
 def count_tools(
     declarations: Iterable[Mapping[str, Any]], *, model: str, vertex: bool = False
 ) -> tuple[Tool, ...]:
-    """Counts function declarations in Gemini's form."""
-    rule = rule_for(model, vertex, "gemini")
-    tools = []
-    for declaration in map(plain, declarations):
-        function = gemini.function(declaration)
-        tokens = rule.tool(function)
-        output = tokens - rule.tool(function._replace(response=None)) if function.response else 0
-        sent = json.dumps(declaration, separators=(",", ":"))
-        tools.append(Tool(function.name, tokens, output, sent))
-    return tuple(tools)
+    """Counts declarations in Gemini's form. Only Gemini's own client sends output schemas."""
+    native = client_for(model) == "gemini"
+    rule = rule_for(model, "gemini" if native else "chat", vertex=vertex, streamed=False)
+    with refusing_deep_nesting():
+        read = gemini.function if native else portable_function
+        return count_declarations(list(declarations), read, rule)
 
 
 def count_text(text: str, *, model: str) -> int:
-    return text_tokens(text, rule_for(model, False, "gemini"))
+    api: Api = "gemini" if client_for(model) == "gemini" else "chat"
+    return rule_for(model, api, vertex=False, streamed=False).known(text)
+
+
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError as error:
+        raise AdkprofError("cannot count the request: it is nested too deeply") from error

@@ -1,6 +1,7 @@
 """Splits a request's messages into the pieces of its prompt."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from adkprof.records.prompt import PromptCount, Segment, SegmentKind, Tool, ToolResult
@@ -9,61 +10,58 @@ from adkprof.tokens.memo import Memo, fingerprint
 from adkprof.tokens.request import Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.values import parsed
 
-# The Agent Skills format allows nothing else in a name, so no free text can pass for one.
+# Names are stored, so free text must never pass for one. Providers and the Agent Skills format
+# allow nothing but these.
+_TOOL_NAME = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
-_counts: Memo[int] = Memo(16_384)
+_calls: Memo[int] = Memo(8_192)
 _results: Memo[ToolResult] = Memo(8_192)
 
 
-def count_request(request: Request, rule: Rule, tools: tuple[Tool, ...]) -> PromptCount:
+def split_request(request: Request, rule: Rule, tools: tuple[Tool, ...]) -> PromptCount:
     schemas = [Segment("tool_schema", tool.name, tool.tokens) for tool in tools]
-    instruction = _piece("instruction", sum(text_tokens(t, rule) for t in request.instruction))
+    instruction = _piece("instruction", sum(map(rule.known, request.instruction)))
     overhead = _piece("overhead", rule.overhead(request, has_tools=bool(tools)))
     head = schemas + instruction if rule.tools_first else instruction + schemas
-    conversation, new_results = _conversation(request.messages, rule)
+    conversation, new_results = _conversation(request, rule)
     pieces = (*overhead, *head, *conversation)
     return PromptCount(pieces, tools, tuple(new_results), rule.name, rule.approximate)
-
-
-def text_tokens(text: str, rule: Rule) -> int:
-    key = hash((rule, text))
-    tokens = _counts.get(key)
-    return _counts.put(key, rule.text(text)) if tokens is None else tokens
 
 
 def _piece(kind: SegmentKind, tokens: int) -> list[Segment]:
     return [Segment(kind, "", tokens)] if tokens else []
 
 
-def _conversation(messages: list[Message], rule: Rule) -> tuple[list[Segment], list[ToolResult]]:
+def _conversation(request: Request, rule: Rule) -> tuple[list[Segment], list[ToolResult]]:
     labels: list[tuple[SegmentKind, str]] = []
     sizes: list[int] = []
     new_results: list[ToolResult] = []
-    turn = _current_turn(messages)
-    for index, message in enumerate(messages):
+    turn = _current_turn(request.messages)
+    for index, message in enumerate(request.messages):
+        this_turn = index >= turn
         if message.role == "model":
             new_results.clear()
         said: SegmentKind = "history"
         if message.role == "system":
             said = "instruction"
-        elif message.role == "user" and index >= turn:
+        elif message.role == "user" and this_turn:
             said = "user"
-        framing = rule.framing(message)  # goes to the message's first part
+        framing = rule.framing(message, this_turn=this_turn)  # goes to the message's first part
         for part in message.parts or [""]:
             label: tuple[SegmentKind, str]
             if isinstance(part, str):
-                label, tokens = (said, ""), text_tokens(part, rule)
+                label, tokens = (said, ""), rule.known(part)
             elif isinstance(part, ToolCall):
-                label, tokens = ("history", ""), _call_tokens(part, rule)
+                label, tokens = ("history", ""), _call_tokens(part, request.write_arguments, rule)
             elif isinstance(part, ToolReply):
-                result = _result(part, rule)
+                result = _result(part, request.write_result, rule)
                 new_results.append(result)
                 label, tokens = ("tool_result", result.name), result.tokens
             elif isinstance(part, Thought):
-                label, tokens = ("history", ""), rule.thought(part, this_turn=index >= turn)
+                label, tokens = ("history", ""), rule.thought(part, this_turn=this_turn)
             else:
-                label, tokens = ("media", ""), 258
+                label, tokens = ("media", ""), rule.media(part)
             tokens += framing
             framing = 0
             if labels and labels[-1] == label:
@@ -87,16 +85,19 @@ def _current_turn(messages: list[Message]) -> int:
     return start or 0
 
 
-def _call_tokens(call: ToolCall, rule: Rule) -> int:
-    key = hash((rule, call.name, fingerprint(call.arguments)))
-    tokens = _counts.get(key)
-    return _counts.put(key, rule.call(call)) if tokens is None else tokens
+def _call_tokens(call: ToolCall, write: Callable[[Any], Any] | None, rule: Rule) -> int:
+    key = hash((rule, write, call.name, fingerprint(call.arguments)))
+    if (known := _calls.get(key)) is not None:
+        return known
+    return _calls.put(key, rule.call(ToolCall(call.name, write(call.arguments)) if write else call))
 
 
-def _result(reply: ToolReply, rule: Rule) -> ToolResult:
-    key = hash((rule, reply.name, fingerprint(reply.value)))
+def _result(reply: ToolReply, write: Callable[[Any], Any] | None, rule: Rule) -> ToolResult:
+    key = hash((rule, write, reply.name, fingerprint(reply.value)))
     if (known := _results.get(key)) is not None:
         return known
+    if write:
+        reply = ToolReply(reply.name, write(reply.value))
     value = parsed(reply.value)
     tokens = rule.reply(reply)
     repeated = 0
@@ -115,4 +116,4 @@ def _result_name(tool: str, value: Any) -> str:
         skill = value.get("skill_name")
         if isinstance(skill, str) and _SKILL_NAME.fullmatch(skill) and not value.get("error"):
             return f"load_skill:{skill}"
-    return tool
+    return tool if _TOOL_NAME.fullmatch(tool) else "(unknown)"

@@ -1,11 +1,12 @@
 """A request with its wire format taken off: what the readers make and the rules count."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Api = Literal["gemini", "messages", "chat", "responses"]
-Role = Literal["system", "user", "model", "tool"]
+Choice = Literal["auto", "none", "any", "named"]
+Role = Literal["system", "user", "model"]
 
 
 class Function(NamedTuple):
@@ -13,7 +14,9 @@ class Function(NamedTuple):
     description: str
     parameters: Any  # a JSON schema, Gemini's variant of one, or None
     response: Any = None
-    strict: bool = False
+
+
+FunctionReader = Callable[[Mapping[str, Any]], Function]
 
 
 class Thought(NamedTuple):
@@ -35,9 +38,16 @@ class ToolReply(NamedTuple):
 
 class Media(NamedTuple):
     mime_type: str
+    data: bytes | str = b""  # raw or base64; empty for a link
 
 
 Part = str | Thought | ToolCall | ToolReply | Media
+
+
+def reply_parts(name: str, content: list[Part]) -> list[Part]:
+    """A result that came as content blocks: its text, then its attachments."""
+    text = "\n".join(part for part in content if isinstance(part, str))
+    return [ToolReply(name, text), *(part for part in content if not isinstance(part, str))]
 
 
 class Message(NamedTuple):
@@ -51,9 +61,15 @@ class Request:
     api: Api
     instruction: list[str] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
-    declarations: Sequence[Any] = ()  # as they were sent; the format's `function` reads one
-    choice: Literal["auto", "none", "any", "named"] = "auto"
+    # Declarations, arguments and results come back with every request, so they are left as they
+    # are, with the means to convert the few that have not been counted before.
+    declarations: Sequence[Any] = ()
+    read_function: FunctionReader
+    write_arguments: Callable[[Any], Any] | None = None
+    write_result: Callable[[Any], Any] | None = None
+    choice: Choice = "auto"
     chosen: Sequence[str] = ()  # the tools that the choice names
     parallel_calls: bool = True
-    thinking: str = ""  # Claude's thinking mode
-    output_format: Mapping[str, Any] | None = None  # its `schema`, `name` and `description`
+    thinking: str = ""  # "enabled" or "adaptive" where it is asked for
+    # Its `schema`; on OpenAI its `name` and `description`; `native` if in Gemini's own dialect.
+    output_format: Mapping[str, Any] | None = None

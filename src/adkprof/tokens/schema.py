@@ -19,6 +19,16 @@ _KEPT = frozenset(
     | {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
     | {"minProperties", "maxProperties", "propertyOrdering"}
 )
+# Vertex's older SDK sends a type as its protobuf number.
+_TYPE_NUMBERS = {
+    "1": "string",
+    "2": "number",
+    "3": "integer",
+    "4": "boolean",
+    "5": "array",
+    "6": "object",
+    "7": "null",
+}
 
 
 def normalise(schema: Any) -> Schema:
@@ -44,7 +54,9 @@ class _Expansion:
             self.node(option, within)
             for option in _list(source.get("anyOf") or source.get("oneOf"))
         ]
-        kinds = [kind.lower() for kind in _list(source.get("type")) if isinstance(kind, str)]
+        kinds = [
+            _TYPE_NUMBERS.get(str(kind), str(kind).lower()) for kind in _list(source.get("type"))
+        ]
         if len(kinds) == 1:
             node["type"] = kinds[0]
         _merge(node, _union(options or [{"type": kind} for kind in kinds if len(kinds) > 1]))

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import re
 from binascii import a2b_base64
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,10 +21,9 @@ _SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 # Text is cut into words before it is looked up.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_LETTERS = rf"(?:{_UPPER}*{_LOWER}+|{_UPPER}+)"
 OPENAI_WORDS = "|".join(
     [
-        rf"[^\r\n\p{{L}}\p{{N}}]?{_LETTERS}(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+        rf"[^\r\n\p{{L}}\p{{N}}]?(?:{_UPPER}*{_LOWER}+|{_UPPER}+)(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
         r"\p{N}{1,3}",
         r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
         r"\s*[\r\n]+",
@@ -31,17 +31,10 @@ OPENAI_WORDS = "|".join(
         r"\s+",
     ]
 )
-# Gemma keeps digits, underscores, newlines and indentation apart from their neighbours. Cut that
-# way, o200k stands in for a vocabulary that we cannot ship.
-GEMMA_WORDS = "|".join(
-    [
-        rf"[^\r\n_\p{{L}}\p{{N}}]?{_LETTERS}",
-        r"\p{N}",
-        r" {2,}|\n+| ?_+",
-        r" ?[^\s_\p{L}\p{N}]+",
-        r"\s",
-    ]
-)
+# Gemma keeps letters, digits, punctuation, newlines and indentation apart from each other. Cut
+# that way, o200k stands in for a vocabulary that we cannot ship.
+GEMMA_WORDS = r" ?[\p{L}\p{M}]+|\p{N}| {2,}|\n+|\t+| ?[^\s\p{L}\p{N}]+|\s"
+CLAUDE_WORDS = r" ?[\p{L}\p{M}]+|'[a-z]{1,2}\b|\p{N}{1,3}|\s{2,}| ?[^\s\p{L}\p{N}]+|\s"
 # One endless word takes quadratic time and can overflow the matcher's stack, so long text goes in
 # stretches. They end before a space where there is one, which changes no token.
 _STRETCH = re.compile(r".{1,4000}(?:\Z|(?<=\S)(?= ))|.{4000}", re.DOTALL)
@@ -49,7 +42,23 @@ _STRETCH = re.compile(r".{1,4000}(?:\Z|(?<=\S)(?= ))|.{4000}", re.DOTALL)
 
 def count_tokens(text: str, words: str) -> int:
     """`words` is one of the patterns above. Special tokens in the text count as plain text."""
-    return sum(len(_encoding(words).encode_ordinary(part)) for part in _STRETCH.findall(text))
+    return sum(map(len, _encode(text, words)))
+
+
+def count_rare(text: str, words: str, rank: int) -> tuple[int, int, int]:
+    """All tokens; then those from `rank` on that are ASCII, and those that are not."""
+    tokens = latin = other = 0
+    for ranks in _encode(text, words):
+        rare = _encoding(words).decode_tokens_bytes([each for each in ranks if each >= rank])
+        in_ascii = sum(map(bytes.isascii, rare))
+        tokens += len(ranks)
+        latin += in_ascii
+        other += len(rare) - in_ascii
+    return tokens, latin, other
+
+
+def _encode(text: str, words: str) -> Iterator[list[int]]:
+    return (_encoding(words).encode_ordinary(stretch[0]) for stretch in _STRETCH.finditer(text))
 
 
 @cache

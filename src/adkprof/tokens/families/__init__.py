@@ -1,12 +1,58 @@
 """A renderer for each model family, and the choice between them."""
 
+import re
 from functools import lru_cache
 
+from adkprof.tokens.families.claude import PREAMBLES, Claude
+from adkprof.tokens.families.gemini import BareGemini
 from adkprof.tokens.families.gemini3 import Gemini3
+from adkprof.tokens.families.gemini25 import Gemini25
+from adkprof.tokens.families.openai import FRAMES, OpenAI
 from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.families.unknown import Unknown
 from adkprof.tokens.request import Api
+
+# 3.8 or 4-6, but not the date in claude-sonnet-4-20250514 or gemini-exp-1206.
+_VERSION = re.compile(r"-(\d{1,2})(?:[.-](\d{1,2}))?(?!\d)")
+_NEWEST = (99, 0)  # for an alias such as gemini-flash-latest
 
 
 @lru_cache(maxsize=256)
-def rule_for(model: str, vertex: bool, api: Api) -> Rule:
-    return Gemini3()
+def rule_for(model: str, api: Api, *, vertex: bool, streamed: bool) -> Rule:
+    """`model` may carry a LiteLLM prefix, a Vertex path, or Bedrock's additions."""
+    vertex = vertex or model.startswith("projects/") or "vertex_ai" in model
+    name = model.lower().rpartition("/")[2]
+    if "gemini" in name:
+        return _gemini(_version(name.partition("gemini")[2]), vertex, streamed)
+    if "claude" in name:
+        line = next((line for line in PREAMBLES if line in name), "opus")
+        return Claude(line, _version(name.partition("claude")[2]))
+    if generation := _openai_generation(name):
+        frames = FRAMES.get((generation, api)) or FRAMES[generation, "chat"]
+        return OpenAI(frames)
+    if api == "gemini":  # Gemma, a tuned endpoint, or a model class of the user's own
+        return Gemini3(_NEWEST, vertex=vertex, approximate=True)
+    return Unknown()
+
+
+def _version(text: str) -> tuple[int, int]:
+    found = _VERSION.search(text)
+    return (int(found[1]), int(found[2] or 0)) if found else _NEWEST
+
+
+def _gemini(version: tuple[int, int], vertex: bool, streamed: bool) -> Rule:
+    if version >= (3, 0):
+        return Gemini3(version, vertex=vertex)
+    return Gemini25(streamed=streamed) if version >= (2, 5) and not vertex else BareGemini()
+
+
+def _openai_generation(name: str) -> str:
+    if re.search(r"gpt-4(o|\.\d)", name):
+        return "gpt-4o"
+    if re.search(r"gpt-(3|4)", name):
+        return "gpt-3.5"
+    if re.match(r"o\d", name):
+        return "o"
+    if re.search(r"gpt-\d|codex", name):
+        return "gpt-5" if _version(name.partition("gpt")[2]) < (5, 2) else "gpt-5.2"
+    return ""

@@ -3,21 +3,31 @@
 import json
 from typing import Any
 
-from adkprof.tokens.families.rule import Rule
-from adkprof.tokens.request import Function, Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.families.gemini import Gemini, as_object
+from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.schema import Schema, normalise
-from adkprof.tokens.values import parsed
-from adkprof.tokens.vocabulary import GEMMA_WORDS, count_tokens
 
 # Gemini's quote mark is one token that never merges with its neighbours, and so is a digit.
 _QUOTE = "0"
+_DECLARATION = 3  # the word, which is one token to Gemma, and a mark at each end
+_MARKS = 2  # at the ends of a call, and of a result
+# A signature bills its thinking again: an envelope of this many characters, and this many tokens
+# in each further one.
+_ENVELOPE = 120
+_TOKENS_A_CHARACTER = 0.2
+_IMAGE = 1120  # at the default media resolution
 
 
-class Gemini3(Rule):
+class Gemini3(Gemini):
     name = "gemini-3"
 
-    def text(self, text: str) -> int:
-        return count_tokens(text, GEMMA_WORDS)
+    def __init__(
+        self, version: tuple[int, int], *, vertex: bool, approximate: bool = False
+    ) -> None:
+        self.approximate = approximate
+        self._rebills_earlier_turns = version >= (3, 5)
+        self._rebills_this_turn = version >= (3, 5) or not vertex
+        self._frame = 0 if vertex else 1  # around each content, and the instruction
 
     def tool(self, function: Function) -> int:
         declaration = {
@@ -26,22 +36,28 @@ class Gemini3(Rule):
             "response": _schema(normalise(function.response)),
         }
         declaration = {key: value for key, value in declaration.items() if value}
-        return 2 + self.text(f"declaration:{function.name}{_render(declaration)}")
+        return _DECLARATION + self.text(f":{function.name}{_render(declaration)}")
 
     def call(self, call: ToolCall) -> int:
-        return 3 + self.text(f"call:{call.name}{_render(parsed(call.arguments))}")
+        return _MARKS + self.text(f"call:{call.name}{_render(as_object(call.arguments))}")
 
     def reply(self, reply: ToolReply) -> int:
-        return 3 + self.text(f"response:{reply.name}{_render(parsed(reply.value))}")
+        return _MARKS + self.text(f"response:{reply.name}{_render(as_object(reply.value))}")
 
     def thought(self, thought: Thought, *, this_turn: bool) -> int:
-        return max(0, round(0.2 * thought.signature - 24))
+        rebilled = self._rebills_this_turn if this_turn else self._rebills_earlier_turns
+        if rebilled and thought.signature > _ENVELOPE:
+            return round(_TOKENS_A_CHARACTER * (thought.signature - _ENVELOPE))
+        return self.known(thought.text)
 
-    def framing(self, message: Message) -> int:
-        return 1
+    def media(self, media: Media) -> int:
+        return _IMAGE
+
+    def framing(self, message: Message, *, this_turn: bool) -> int:
+        return self._frame
 
     def overhead(self, request: Request, *, has_tools: bool) -> int:
-        return 1 if request.instruction else 0
+        return self._frame if request.instruction else 0
 
 
 def _schema(node: Schema) -> Schema:

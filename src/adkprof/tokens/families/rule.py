@@ -1,17 +1,28 @@
 """What every model family has to say about a request."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
-from adkprof.tokens.request import Function, Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.memo import Memo
+from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
+
+_texts: Memo[int] = Memo(8_192)
 
 
 class Rule(ABC):
-    """How one family renders a request before it bills it. Every method returns tokens."""
+    """How one family renders a request before it bills it. Every method returns tokens.
+
+    `this_turn` says that the user has not spoken since.
+    """
 
     name: str
     approximate = False
-    tools_first: ClassVar[bool] = False  # whether tools precede the instruction in a cached prefix
+    tools_first = False  # whether tools precede the instruction in a cached prefix
+
+    def known(self, text: str) -> int:
+        """`text`, remembered: for whatever comes back with every request."""
+        key = hash((self, text))
+        tokens = _texts.get(key)
+        return _texts.put(key, self.text(text)) if tokens is None else tokens
 
     @abstractmethod
     def text(self, text: str) -> int: ...
@@ -29,7 +40,11 @@ class Rule(ABC):
     def thought(self, thought: Thought, *, this_turn: bool) -> int: ...
 
     @abstractmethod
-    def framing(self, message: Message) -> int:
+    def media(self, media: Media) -> int:
+        """An image by the provider's published formula. Anything else is guessed as one image."""
+
+    @abstractmethod
+    def framing(self, message: Message, *, this_turn: bool) -> int:
         """What a message costs beyond its parts."""
 
     @abstractmethod

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from adkprof.tokens.media import attachment
 from adkprof.tokens.request import (
     Function,
-    Media,
     Message,
     Part,
     Request,
@@ -27,7 +27,7 @@ _BUILT_IN_PARTS = (
 def read(body: Mapping[str, Any]) -> Request:
     # The SDK's own arguments keep under `config` what the REST body has at the top.
     settings = fields(body.get("config"), "config") or body
-    request = Request(api="gemini")
+    request = Request(api="gemini", read_function=function)
     for content in listed(_either(settings, "system_instruction", "systemInstruction")):
         request.instruction += [part for part in _message(content).parts if isinstance(part, str)]
     request.messages = [_message(content) for content in listed(body.get("contents"))]
@@ -41,8 +41,7 @@ def read(body: Mapping[str, Any]) -> Request:
     ]
     _read_choice(request, fields(_either(settings, "tool_config", "toolConfig"), "toolConfig"))
     generation = _either(body, "generation_config", "generationConfig")
-    if schema := _response_schema(fields(generation, "generationConfig") or settings):
-        request.output_format = {"schema": schema}
+    _read_generation(request, fields(generation, "generationConfig") or settings)
     return request
 
 
@@ -73,10 +72,15 @@ def _read_choice(request: Request, tool_config: Mapping[str, Any]) -> None:
         request.choice = "none"
 
 
-def _response_schema(generation: Mapping[str, Any]) -> Any:
-    return _either(generation, "response_json_schema", "responseJsonSchema") or _either(
-        generation, "response_schema", "responseSchema"
-    )
+def _read_generation(request: Request, generation: Mapping[str, Any]) -> None:
+    if schema := _either(generation, "response_schema", "responseSchema"):
+        request.output_format = {"schema": schema, "native": True}
+    elif schema := _either(generation, "response_json_schema", "responseJsonSchema"):
+        request.output_format = {"schema": schema}
+    thinking = fields(_either(generation, "thinking_config", "thinkingConfig"), "thinkingConfig")
+    budget = _either(thinking, "thinking_budget", "thinkingBudget")
+    if budget or _either(thinking, "thinking_level", "thinkingLevel"):
+        request.thinking = "adaptive" if budget == -1 else "enabled"
 
 
 def _message(content: Any) -> Message:
@@ -111,13 +115,13 @@ def _add_part(parts: list[Part], part: Any) -> None:
         reply = fields(reply, "a function response")
         name = string(reply.get("name"), "a function response's name")
         parts.append(ToolReply(name, reply.get("response") or {}))
-        for attachment in listed(reply.get("parts")):
-            _add_part(parts, attachment)
+        for attached in listed(reply.get("parts")):
+            _add_part(parts, attached)
     elif data := _either(part, "inline_data", "inlineData") or _either(
         part, "file_data", "fileData"
     ):
-        mime_type = _either(fields(data, "a file"), "mime_type", "mimeType")
-        parts.append(Media(string(mime_type, "a MIME type")))
+        data = fields(data, "a file")
+        parts.append(attachment(_either(data, "mime_type", "mimeType"), data.get("data")))
     else:
         parts += [as_json(own) for keys in _BUILT_IN_PARTS if (own := _either(part, *keys))]
 

@@ -1,0 +1,16 @@
+"""Which of ADK's model classes a model's name stands for."""
+
+import re
+
+# In the order that ADK's registry tries them. Any other name with a provider goes to LiteLLM.
+_CLIENT_OF_NAME = (
+    (r"apigee/openai/", "openai"),
+    (r"(projects|publishers)/.*claude-|claude-", "anthropic"),
+    (r"(projects|publishers|models|tunedModels|apigee)/", "gemini"),
+    (r".*/", "litellm"),
+    (r"gpt-|o\d", "openai"),
+)
+
+
+def client_for(model: str) -> str:
+    return next((client for name, client in _CLIENT_OF_NAME if re.match(name, model)), "gemini")

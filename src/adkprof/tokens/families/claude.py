@@ -1,0 +1,136 @@
+"""Claude: a tool is its JSON, after a long hidden preamble that any tool brings with it."""
+
+import json
+from typing import NamedTuple
+
+from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.media import image_size
+from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.values import as_json, as_text, parsed, plain
+from adkprof.tokens.vocabulary import CLAUDE_WORDS, count_rare
+
+
+class Tokenizer(NamedTuple):
+    """Claude's vocabulary is not public. It is smaller than o200k, so it splits rarer words."""
+
+    scale: float  # tokens for each of o200k's
+    rare_from: int  # the rank in o200k at which words start to split
+    rare: float  # further tokens for each word from there on
+    tool: int  # around a tool's JSON
+    call: int  # around a call and its result
+    argument: int  # around each argument
+
+
+BEFORE_4_7 = Tokenizer(scale=1.01, rare_from=30_000, rare=0.6, tool=4, call=37, argument=16)
+FROM_4_7 = Tokenizer(scale=1.0, rare_from=10_000, rare=1.7, tool=5, call=22, argument=19)
+
+
+class Preamble(NamedTuple):
+    """Anthropic publishes the first two, as the "tool use system prompt token count"."""
+
+    auto: int
+    forced: int
+    one_call: int = 0  # the change to `forced` when parallel calls are off
+
+
+# By line and version. A model takes the latest row of its line that is no newer than it is.
+PREAMBLES = {
+    "haiku": {
+        (3, 0): Preamble(264, 340),
+        (4, 5): Preamble(496, 588),
+        (5, 0): Preamble(354, 474),  # not published: Sonnet's
+    },
+    "sonnet": {
+        (3, 0): Preamble(159, 235),
+        (3, 5): Preamble(294, 261),
+        (3, 7): Preamble(313, 315, -45),
+        (4, 5): Preamble(496, 588),
+        (4, 6): Preamble(497, 589),
+        (5, 0): Preamble(354, 474),
+    },
+    "opus": {
+        (3, 0): Preamble(530, 281),
+        (4, 0): Preamble(313, 315, -45),
+        (4, 5): Preamble(496, 588),
+        (4, 6): Preamble(497, 589),
+        (4, 7): Preamble(675, 804),
+        (4, 8): Preamble(290, 410),
+    },
+}
+_REQUEST = 4
+_MESSAGE = 3
+_NAMED_TOOL = 4  # beyond its name
+_PARALLEL = 29  # once, for several calls in one message
+_THINKING = {"enabled": 29, "adaptive": 17}  # the instruction that turns it on, before 4.7
+_OUTPUT_FORMAT = 79  # beyond its schema
+# Thinking is billed in full, however little of it is shown. Its signature gives away the length:
+# an envelope of this many characters, and this many tokens in each further one.
+_ENVELOPE = 300
+_TOKENS_A_CHARACTER = 0.2
+_PIXELS_A_TOKEN = 750
+_LARGEST_IMAGE = 1600  # anything larger is shrunk
+
+
+class Claude(Rule):
+    name = "claude"
+    tools_first = True
+
+    def __init__(self, line: str, version: tuple[int, int]) -> None:
+        rows = PREAMBLES[line]
+        self._preamble = rows[max((v for v in rows if v <= version), default=min(rows))]
+        self._tokenizer = FROM_4_7 if version >= (4, 7) else BEFORE_4_7
+        self._keeps_thinking = version >= ((4, 5) if line == "opus" else (4, 6))
+
+    def text(self, text: str) -> int:
+        # The newer tokenizer is no worse than the older at other scripts.
+        tokenizer = self._tokenizer
+        tokens, latin, other = count_rare(text, CLAUDE_WORDS, tokenizer.rare_from)
+        return int(tokenizer.scale * tokens + tokenizer.rare * latin + BEFORE_4_7.rare * other)
+
+    def tool(self, function: Function) -> int:
+        name, description, parameters, *_ = function
+        shown = {"description": description, "name": name, "parameters": parameters}
+        return self._tokenizer.tool + self.text(as_json(shown))
+
+    def call(self, call: ToolCall) -> int:
+        arguments = parsed(call.arguments)
+        tokens = self._tokenizer.call + self.text(call.name)
+        for name, value in arguments.items() if isinstance(arguments, dict) else ():
+            tokens += self._tokenizer.argument + self.text(name) + self.text(as_text(value))
+        return tokens
+
+    def reply(self, reply: ToolReply) -> int:
+        return self.text(as_text(reply.value))
+
+    def thought(self, thought: Thought, *, this_turn: bool) -> int:
+        if not (this_turn or self._keeps_thinking):
+            return 0
+        sealed = round(_TOKENS_A_CHARACTER * (thought.signature - _ENVELOPE))
+        return max(self.known(thought.text), sealed)
+
+    def media(self, media: Media) -> int:
+        width, height = image_size(media)
+        return min(_LARGEST_IMAGE, width * height // _PIXELS_A_TOKEN + 1)
+
+    def framing(self, message: Message, *, this_turn: bool) -> int:
+        calls = sum(isinstance(part, ToolCall) for part in message.parts)
+        return _MESSAGE + (_PARALLEL if calls > 1 else 0)
+
+    def overhead(self, request: Request, *, has_tools: bool) -> int:
+        tokens = _REQUEST
+        if self._tokenizer is BEFORE_4_7:
+            tokens += _THINKING.get(request.thinking, 0)
+        if has_tools:
+            tokens += self._tool_preamble(request)
+        if request.output_format:
+            schema = plain(request.output_format.get("schema"))
+            tokens += _OUTPUT_FORMAT + self.known(json.dumps(schema, indent=2, sort_keys=True))
+        return tokens
+
+    def _tool_preamble(self, request: Request) -> int:
+        if request.choice in ("auto", "none"):
+            return self._preamble.auto
+        tokens = self._preamble.forced + (0 if request.parallel_calls else self._preamble.one_call)
+        if request.choice == "named":
+            tokens += _NAMED_TOOL + sum(map(self.known, request.chosen))
+        return tokens

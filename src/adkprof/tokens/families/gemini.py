@@ -1,0 +1,71 @@
+"""What every Gemini generation shares, and the rule of the oldest ones."""
+
+from math import ceil
+from typing import Any
+
+from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.media import image_size
+from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.schema import Schema, normalise
+from adkprof.tokens.values import parsed, plain
+from adkprof.tokens.vocabulary import GEMMA_WORDS, count_tokens
+
+_GEMMA_TO_O200K = 0.99  # Gemma's vocabulary is larger, so a few more words are one token
+_TILE_TOKENS = 258
+_TILE_PIXELS = 768
+
+
+class Gemini(Rule):
+    def text(self, text: str) -> int:
+        return round(_GEMMA_TO_O200K * count_tokens(text, GEMMA_WORDS))
+
+    def media(self, media: Media) -> int:
+        width, height = image_size(media)
+        return _TILE_TOKENS * ceil(width / _TILE_PIXELS) * ceil(height / _TILE_PIXELS)
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    """Gemini takes only objects as arguments and results. LiteLLM wraps anything else this way."""
+    value = parsed(value)
+    return value if isinstance(value, dict) else {"content": value}
+
+
+class BareGemini(Gemini):
+    """Gemini 2.0 and older, and 2.5 on Vertex: only the words count, and none of the syntax."""
+
+    name = "gemini-bare"
+
+    def tool(self, function: Function) -> int:
+        schemas = (normalise(function.parameters), normalise(function.response))
+        return self._words([function.name, function.description]) + sum(map(self._schema, schemas))
+
+    def call(self, call: ToolCall) -> int:
+        return self._words([call.name, as_object(call.arguments)])
+
+    def reply(self, reply: ToolReply) -> int:
+        return self._words([reply.name, as_object(reply.value)])
+
+    def thought(self, thought: Thought, *, this_turn: bool) -> int:
+        return self.known(thought.text)
+
+    def framing(self, message: Message, *, this_turn: bool) -> int:
+        return 0
+
+    def overhead(self, request: Request, *, has_tools: bool) -> int:
+        output = request.output_format or {}
+        return self._schema(normalise(plain(output.get("schema")))) if output.get("native") else 0
+
+    def _schema(self, node: Schema) -> int:
+        properties = node.get("properties", {})
+        children = [*properties.values(), *node.get("anyOf", ())]
+        children += [node["items"]] if "items" in node else []
+        words = [node.get(key, "") for key in ("description", "format", "enum", "required")]
+        own = ("type" in node) + self._words([*words, *properties])
+        return own + sum(map(self._schema, children))
+
+    def _words(self, value: Any) -> int:
+        if isinstance(value, str):
+            return self.known(value)
+        if isinstance(value, dict):
+            return self._words([*value, *value.values()])
+        return sum(map(self._words, value)) if isinstance(value, list) else 1

@@ -1,0 +1,119 @@
+"""OpenAI: tools are TypeScript in the system message, and every message has a fixed frame."""
+
+from math import ceil
+from typing import Any, NamedTuple
+
+from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.families.typescript import declare
+from adkprof.tokens.media import image_size
+from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
+from adkprof.tokens.values import as_json, as_text, plain
+from adkprof.tokens.vocabulary import OPENAI_WORDS, count_tokens
+
+
+class Frames(NamedTuple):
+    """The tokens that one generation adds around the text, on one API."""
+
+    request: int
+    preamble: int  # once, with any tools
+    joins_instruction: bool  # tools go at the end of the instruction, not in a message before it
+    named_tool: int  # forcing one tool, beyond its name
+    answer: int  # a model's earlier answer, beyond any other message
+    call: int  # a call with its result, beyond two messages
+    parallel: int  # once, for several calls in one message
+    output_format: int  # beyond its name and schema
+
+
+FRAMES = {
+    ("gpt-3.5", "chat"): Frames(3, 19, True, 7, 0, 4, 0, 0),
+    ("gpt-4o", "chat"): Frames(3, 16, True, 7, 0, 5, 18, 8),
+    ("gpt-4o", "responses"): Frames(3, 10, False, 7, 0, 6, 0, 2),
+    ("o", "chat"): Frames(2, 15, False, 0, 0, 10, 0, 2),
+    ("gpt-5", "chat"): Frames(2, 97, False, 0, 2, 11, 0, 2),
+    ("gpt-5", "responses"): Frames(2, 15, False, 0, 2, 10, 0, 0),
+    ("gpt-5.2", "chat"): Frames(2, 98, False, 0, 2, 11, 13, 2),
+    ("gpt-5.2", "responses"): Frames(2, 16, False, 0, 2, 12, 13, 1),
+}
+_MESSAGE = 4
+_NAMED_SPEAKER = 1
+# Encrypted reasoning: its envelope in characters, and the tokens in each further character.
+_ENVELOPE = 950
+_TOKENS_A_CHARACTER = 0.18
+# An image is shrunk to fit, then billed by the tile.
+_LONG_SIDE, _SHORT_SIDE, _TILE_PIXELS = 2048, 768, 512
+_IMAGE, _TILE = 85, 170
+# These bind the output, but the model is not shown them.
+_UNSHOWN = ("additionalProperties", "required")
+
+
+class OpenAI(Rule):
+    name = "openai"
+
+    def __init__(self, frames: Frames) -> None:
+        self._frames = frames
+        self.tools_first = not frames.joins_instruction
+
+    def text(self, text: str) -> int:
+        return count_tokens(text, OPENAI_WORDS)
+
+    def tool(self, function: Function) -> int:
+        return self.text(declare(function))
+
+    def call(self, call: ToolCall) -> int:
+        return self._frames.call + self.text(call.name) + self.text(as_text(call.arguments))
+
+    def reply(self, reply: ToolReply) -> int:
+        return self.text(reply.name) + self.text(as_text(reply.value))
+
+    def thought(self, thought: Thought, *, this_turn: bool) -> int:
+        sealed = max(0, thought.signature - _ENVELOPE) if this_turn else 0
+        return round(_TOKENS_A_CHARACTER * sealed)
+
+    def media(self, media: Media) -> int:
+        short, long = sorted(image_size(media))
+        scale = min(1, _LONG_SIDE / long, _SHORT_SIDE / short)
+        return _IMAGE + _TILE * ceil(short * scale / _TILE_PIXELS) * ceil(
+            long * scale / _TILE_PIXELS
+        )
+
+    def framing(self, message: Message, *, this_turn: bool) -> int:
+        kinds = [type(part) for part in message.parts]
+        if kinds == [Thought] and not this_turn:
+            return 0
+        frames = self._frames
+        calls = kinds.count(ToolCall)
+        said = bool(str in kinds or Media in kinds)
+        tokens = _MESSAGE * max(1, said + bool(calls) + kinds.count(ToolReply))
+        if message.role == "model" and not calls:
+            tokens += frames.answer
+        if calls > 1:
+            tokens += frames.parallel
+        if message.name and not calls:
+            tokens += _NAMED_SPEAKER + self.known(message.name)
+        return tokens
+
+    def overhead(self, request: Request, *, has_tools: bool) -> int:
+        frames = self._frames
+        tokens = frames.request + has_tools * frames.preamble
+        if request.instruction and not (has_tools and frames.joins_instruction):
+            tokens += _MESSAGE
+        if request.choice == "named" and frames.named_tool:
+            tokens += frames.named_tool + sum(map(self.known, request.chosen))
+        if output := request.output_format:
+            about = "".join(f"{output.get(key) or ''}\n\n" for key in ("name", "description"))
+            schema = as_json(_shown(plain(output.get("schema"))), compact=True)
+            tokens += frames.output_format + self.known(about + schema)
+            tokens += 0 if request.instruction or has_tools else _MESSAGE
+        return tokens
+
+
+def _shown(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_shown(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _shown(value)
+        for key, value in schema.items()
+        if key not in _UNSHOWN or isinstance(value, dict)
+    }
