@@ -19,8 +19,8 @@ from adkprof.snapshot.faults import describe
 Say = Callable[[str, str], None]
 
 _NO_KEY = re.compile(
-    "No API key was provided|Missing key inputs|Missing credentials|Could not resolve authentication"
-    "|Missing \\w+ API Key|api_key client option must be set|DefaultCredentialsError"
+    r"No API key was provided|Missing (key inputs|credentials|\w+ API Key)|DefaultCredentialsError"
+    "|Could not resolve authentication|api_key client option must be set"
 )
 _NO_STATE = re.compile(r"Context variable not found: `([^`]+)`")
 

@@ -43,6 +43,8 @@ def profile_of(
 ) -> Profile:
     """`agent` is how the user names their agent, for the commands that the report suggests."""
     book, settings = workspace.book, workspace.project.settings
+    if agent is None and settings.agent:
+        agent = workspace.project.agent(None)
     profile = build_profile(call_set, book, by=by, singly=singly)
     profile.findings = find(call_set, profile, book, settings=settings, agent=agent)
     return profile

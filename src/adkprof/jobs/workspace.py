@@ -37,9 +37,9 @@ class Workspace:
 
     def check_before_spending(self) -> None:
         """A mistake in the settings or rates must not surface only after the money has gone."""
-        from adkprof.analysis.findings.ranking import ranked
+        from adkprof.analysis.findings.ranking import check_ignored
 
-        ranked([], self.project.settings)
+        check_ignored(self.project.settings)
         self.book  # noqa: B018
 
     def existing_store(self) -> Store:

@@ -1,0 +1,129 @@
+"""How quickly the command starts, and how quickly it reports on a large store.
+
+    python benchmarks/reports.py [CALLS ...]
+
+Each figure is the best of three runs of a whole process, beside its yardstick from the same run.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import Path
+
+from tabulate import tabulate
+
+from adkprof.records.call import Call, ToolCall
+from adkprof.records.prompt import PromptCount, Segment, Tool
+from adkprof.records.usage import Usage
+from adkprof.store import Store
+from adkprof.tokens.reconcile import reconcile
+
+START = datetime(2026, 10, 1, tzinfo=UTC)
+DAYS = 90
+CALLS_PER_RUN = 1_000
+MODELS = ("gemini-3.8-flash", "gemini-3.1-pro-preview", "gemini-2.5-flash")
+TOOL_SETS = [tuple(Tool(f"tool_{i}", 300 + 20 * i + n) for i in range(50)) for n in range(4)]
+
+ADKPROF = (sys.executable, "-m", "adkprof")
+IMPORT_ADK = (sys.executable, "-c", "from google.adk import Agent, Runner")
+# The least that any report could do: one pass over the calls, with nothing priced or attributed.
+GROUP_BY = """
+import sqlite3, sys
+sqlite3.connect(sys.argv[1]).execute(
+    "SELECT at / 86400000000, count(*), sum(prompt), sum(cached), sum(output) FROM calls GROUP BY 1"
+).fetchall()
+"""
+# Linux counts a parent's memory towards its child's peak, so a small parent takes the measure.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def calls(total: int) -> Iterator[Call]:
+    """Invocations of five calls with 50 tools, in runs of 1,000 calls spread over 90 days."""
+    chance = random.Random(1)
+    for number in range(total):
+        invocation, step = divmod(number, 5)
+        tools = TOOL_SETS[number * len(TOOL_SETS) // total]
+        used = [tools[(invocation + earlier) % 10].name for earlier in range(step + 1)]
+        pieces = (
+            Segment("instruction", "", 900),
+            *(Segment("tool_schema", tool.name, tool.tokens) for tool in tools),
+            Segment("user", "", chance.randrange(10, 200)),
+            *(Segment("tool_result", name, chance.randrange(100, 2_000)) for name in used[:-1]),
+        )
+        count = PromptCount(pieces, tools)
+        usage = Usage(
+            prompt=count.total + chance.randrange(-200, 200),
+            cached=chance.randrange(30_000, 40_000) if step else 0,
+            output=chance.randrange(20, 400),
+            thinking=chance.randrange(500),
+        )
+        yield Call(
+            id=f"{chance.getrandbits(96):024x}",
+            at=START + timedelta(days=DAYS) * (number / total),
+            run=f"run{number // CALLS_PER_RUN:05}",
+            invocation=f"e-{invocation:036}",
+            agent_path=("shop",),
+            model=MODELS[invocation % len(MODELS)],
+            backend="gemini",
+            usage=usage,
+            latency=2.5,
+            segments=reconcile(count, usage),
+            counted=count.total,
+            tools=tools,
+            tool_calls=(ToolCall(used[-1], f"{number:016x}"),) if step < 4 else (),
+        )
+
+
+def seconds(*command: str) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - began
+
+    return min(once() for _ in range(3))
+
+
+def row(label: str, arguments: str, yardstick: tuple[str, float], target: float) -> list[str]:
+    command = (*ADKPROF, *arguments.split())
+    name, allowed = yardstick
+    taken = seconds(*command)
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]))
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    figures = (f"{taken:.2f} s", f"{name}, {allowed:.2f} s", f"{taken / allowed:.2f}", f"{target}")
+    return [label, f"`{arguments}`", *figures, f"{megabytes:.0f} MB"]
+
+
+def measure(total: int, importing: tuple[str, float]) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ADKPROF_STORE"] = folder
+        with Store.open(Path(folder)) as store:
+            source = calls(total)
+            while batch := list(islice(source, 5_000)):
+                store.add_calls(batch)
+        grouping = "GROUP BY", seconds(sys.executable, "-c", GROUP_BY, str(store.path))
+        yield row(f"{total:,}", "report", importing, 1)
+        for by in ("tool", "model", "day"):
+            yield row(f"{total:,}", f"report all --by {by}", grouping, 5)
+
+
+def main() -> None:
+    importing = "importing ADK", seconds(*IMPORT_ADK)
+    rows = [row("", "--help", importing, 0.25)]
+    for total in [int(argument) for argument in sys.argv[1:]] or [100_000, 1_000_000]:
+        rows += measure(total, importing)
+    titles = ("Calls stored", "Command", "Time", "Yardstick", "Ratio", "Target", "Memory")
+    print(tabulate(rows, titles, tablefmt="github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from threading import Event
+
+import pytest
+
+from tests.support.command import adkprof, invoke, invoke_json
+from tests.support.provider import Reply
+
+AGENT = """
+import sys
+from google.adk.agents import Agent
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+from mcp import StdioServerParameters
+
+print("a print at import")
+server = StdioServerParameters(command=sys.executable, args=ARGS)
+root_agent = Agent(
+    name="shop",
+    model="gemini-3.8-flash",
+    instruction="Help the customers of {store}.",
+    tools=[
+        McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=60)),
+        AgentTool(Agent(name="analyst", model="gemini-3.1-pro-preview", instruction="Analyse.")),
+    ],
+)
+"""
+STATE = ("--state", "store=Kettles")
+
+
+def write_agent(project, server_args=("-m", "adkprof.demo.server"), source=AGENT):
+    (project / "shop").mkdir()
+    (project / "shop" / "agent.py").write_text(source.replace("ARGS", repr(list(server_args))))
+
+
+def test_a_profile_equals_the_providers_ledger_to_the_token(project, provider):
+    write_agent(project)
+    provider.script(
+        Reply(calls=[("list_tables", {})], thinking=70),
+        Reply(calls=[("analyst", {"request": "Which sell best?"})], cached=4_096),
+        Reply("Kettles.", thinking=300, output=25),
+        Reply("Kettles sell best.", cached=8_192),
+        Reply("You are welcome.", cached=8_192),
+    )
+    result = adkprof("profile", "shop", "What sells?", "Thanks", *STATE, "--format", "json")
+
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert (report["schema"], report["kind"], report["invocations"]) == (1, "profile", 2)
+    billed = vars(provider.total())
+    assert {name: report["totals"][name] for name in billed} == billed
+    assert report["totals"]["calls"] == len(provider.ledger) == 5
+    assert report["agents"]["analyst"]["prompt"] == provider.ledger[2].usage.prompt
+    assert sum(row["tokens"] for row in report["prompt"]) == billed["prompt"]
+    sent = provider.ledger[0].body["tools"][0]["functionDeclarations"]
+    schemas = {row["name"] for row in report["prompt"] if row["kind"] == "tool_schema"}
+    assert schemas == {tool["name"] for tool in sent}
+    assert [line for line in result.stderr.splitlines() if line] == [
+        "a print at import",
+        "[shop] Kettles sell best.",
+        "[shop] You are welcome.",
+    ]
+    stored = invoke_json("report")
+    assert (stored["totals"], stored["prompt"]) == (report["totals"], report["prompt"])
+
+
+def test_a_dry_run_sends_nothing_and_lists_the_other_agents(project, provider):
+    write_agent(project)
+    result = adkprof("profile", "shop", "Hello", "--dry-run", *STATE, "--format", "json")
+    report = json.loads(result.stdout)
+    assert (report["basis"], report["totals"]["calls"]) == ("predicted", 1)
+    assert sum(row["kind"] == "tool_schema" for row in report["prompt"]) == 10
+    assert list(report["other_agents"]) == ["analyst"]
+    assert (provider.requests, (project / ".adkprof").exists()) == ([], False)
+
+
+def test_a_run_that_fails_still_reports_what_it_spent(project, provider):
+    write_agent(project)
+    provider.script(Reply(calls=[("list_tables", {})], prompt=1_234), Reply(status=400))
+    result = adkprof("profile", "shop", "Hello", *STATE, "--format", "json")
+    assert result.returncode == 1
+    assert json.loads(result.stdout)["totals"]["prompt"] == 1_234
+    assert result.stderr.splitlines()[-1].startswith("adkprof: the run failed: ClientError: 400")
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_still_reports_what_it_spent(project, provider, stop):
+    write_agent(project)
+    provider.script(Reply(calls=[("list_tables", {})], prompt=1_234), Reply(wait=Event()))
+    command = [sys.executable, "-m", "adkprof", "profile", "shop", "Hi", *STATE, "--format", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        provider.wait_for(2)
+        process.send_signal(stop)
+        stdout, stderr = process.communicate(timeout=120)
+    totals = json.loads(stdout)["totals"]
+    assert (totals["prompt"], totals["calls"], totals["unknown_usage_calls"]) == (1_234, 2, 1)
+    assert (process.returncode, stderr.splitlines()[-1]) == (1, b"adkprof: interrupted")
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause"),
+    [
+        ("no key", "no API key or credentials for the model"),
+        ("no state", "the instruction needs {store}: pass --state store=VALUE"),
+        ("import error", "cannot load shop: ModuleNotFoundError: No module named 'not_installed'"),
+        ("empty folder", "shop holds no agent.py"),
+        ("dead server", "the MCP server in tools[0] of agent 'shop'"),
+    ],
+)
+def test_a_run_that_cannot_start_gets_one_line(project, provider, setup, cause):
+    source = "import not_installed" if setup == "import error" else AGENT.replace("print", "")
+    dead = ("-c", "raise RuntimeError('no database')")
+    write_agent(project, *([dead] if setup == "dead server" else []), source=source)
+    if setup == "empty folder":
+        (project / "shop" / "agent.py").unlink()
+    if setup == "no key":
+        del os.environ["GOOGLE_API_KEY"]
+    result = adkprof("profile", "shop", "Hello", *(() if setup == "no state" else STATE))
+    assert (result.returncode, result.stdout, provider.requests) == (1, "", [])
+    [line] = result.stderr.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize("setting", ['prices = "gone.toml"', 'ignore_findings = ["gone"]'])
+def test_broken_settings_are_refused_before_anything_is_spent(project, provider, setting):
+    write_agent(project)
+    (project / "adkprof.toml").write_text(setting)
+    result = invoke("profile", "shop", "Hello", *STATE)
+    assert (result.exit_code, provider.requests) == (1, [])
+    assert "gone" in result.stderr
