@@ -12,11 +12,11 @@ def render(document: Document, form: str, *, unfold: bool = False, colour: bool 
 
         return render_json(document)
     view = import_module(f"adkprof.render.views.{document.kind}")
-    blocks = view.blocks(document, unfold=unfold)
+    blocks = view.blocks(document, unfold=unfold or form == "html")  # a page folds its own rows
     if form == "html":
         from adkprof.render.html import render_html
 
-        return render_html(document, blocks)
+        return render_html(document, blocks, unfold=unfold)
     if form == "markdown":
         from adkprof.render.markdown import render_markdown
 

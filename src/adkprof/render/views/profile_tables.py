@@ -29,7 +29,7 @@ def calls_table(profile: Profile, unfold: bool) -> Table:
     several = len({(call.role, call.agent) for call in calls}) > 1
 
     def row(number: int, call: PricedCall) -> Row:
-        label = f"{number:>{len(str(len(calls)))}} {_what_it_did(call, several)}"
+        label = f"{number:>{len(str(len(calls)))}} {what_it_did(call, several)}"
         if (usage := call.usage) is None:
             return Row([label, "?", "?", "?", "?", "unknown"])
         tokens = (usage.prompt, usage.cached, usage.thinking, usage.output)
@@ -123,7 +123,7 @@ def tools_table(tools: Sequence[ToolRow], totals: Totals, unfold: bool) -> Table
     return Table(_columns("Tool", "called", "schema", "results", "of bill", "cost"), rows)
 
 
-def _what_it_did(call: PricedCall, several: bool) -> str:
+def what_it_did(call: PricedCall, several: bool) -> str:
     if call.role != "agent":
         return call.eval.metric if call.eval and call.eval.metric else call.role
     tools = ", ".join(dict.fromkeys(tool.name for tool in call.tool_calls))
