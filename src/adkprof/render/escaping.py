@@ -1,10 +1,16 @@
-"""Keeps strangers' text from steering a terminal or reordering a line."""
+"""Keeps strangers' text from steering a terminal, reordering a line or hiding in it."""
 
 import re
 
-# Control codes, the marks that reverse or hide text, and lone surrogates, which cannot be written.
+# The joiners U+200C and U+200D are left alone: Persian and emoji are spelled with them.
 _UNSAFE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
+    "["
+    "\x00-\x1f\x7f-\x9f\u2028\u2029"  # control codes and line breaks
+    "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # marks that change the direction of text
+    "\xad\u180e\u200b\u2060-\u2065\u206a-\u206f\ufeff\ufff9-\ufffb"  # characters with no width
+    "\U000e0000-\U000e007f"  # tags: an invisible copy of ASCII
+    "\ud800-\udfff\ufffe\uffff"  # not characters at all
+    "]"
 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 from typing import assert_never
 
 from tabulate import tabulate
@@ -21,10 +22,16 @@ from adkprof.render.blocks import (
 )
 from adkprof.render.escaping import visible, visible_lines
 
-# An underscore inside a word is not emphasis, and tool names read better without the backslash.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]")
-# GitHub turns these into links and mentions even when escaped, but not inside code.
-_LIVE = re.compile(r"(\S*(?:://|www\.|@\w|#\d)\S*)", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"[\\`*\[\]~]"
+    # An underscore inside a word is not emphasis, and tool names read better unescaped.
+    r"|(?<![^\W_])_|_(?![^\W_])"
+    r"|^#|#$"
+)
+_LIST_OR_RULE = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[+-](?: |$)|--))")
+# GitHub acts on these after it has parsed the Markdown, so only a code span stops it: links,
+# mentions, references, emoji and maths. A dollar sign before a digit cannot close a formula.
+_LIVE = re.compile(r"://|www\.|@|#\d|\bgh-\d|:[\w+-]+:|\$(?!\d)", re.IGNORECASE)
 
 
 def render_markdown(blocks: Sequence[Block]) -> str:
@@ -40,7 +47,7 @@ def _draw(block: Block) -> Iterator[str]:
             yield f"### {_text(block.text)}"
         case Text():
             mark = {"plain": "", "quiet": "*", "bad": "**"}[block.tone]
-            yield f"{mark}{_text(block.text)}{mark}"
+            yield f"{mark}{text}{mark}" if (text := _text(block.text)) else ""
         case Bullets():
             yield "\n".join(f"- {_text(item)}" for item in block.items)
         case Code():
@@ -66,33 +73,31 @@ def _draw(block: Block) -> Iterator[str]:
 
 def _table(table: Table) -> str:
     rows = [
-        [("&emsp;" if row.nested else "") + _text(row.cells[0]), *map(_text, row.cells[1:])]
+        [("&emsp;" if row.nested else "") + _cell(row.cells[0]), *map(_cell, row.cells[1:])]
         for row in table.rows
     ]
     return tabulate(
         rows,
-        [_text(column.title) for column in table.columns],
+        [_cell(column.title) for column in table.columns],
         tablefmt="pipe",
         colalign=["right" if column.holds == "number" else "left" for column in table.columns],
         disable_numparse=True,
     )
 
 
+def _cell(text: str) -> str:
+    # A table is split at its pipes before anything else is parsed, even inside code.
+    return _text(text).replace("|", "\\|")
+
+
 def _text(text: str) -> str:
-    pieces = _LIVE.split(visible(text).strip())
-    return "".join(
-        _code(piece).replace("|", "\\|") if i % 2 else _escaped(piece)
-        for i, piece in enumerate(pieces)
-    )
+    words = visible(text).strip().split(" ")
+    line = " ".join(_code(word) if _LIVE.search(word) else _escaped(word) for word in words)
+    return _LIST_OR_RULE.sub(r"\1\\", line)
 
 
-def _escaped(text: str) -> str:
-    return (
-        _MARKUP.sub(r"\\\g<0>", text)
-        .replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-    )
+def _escaped(word: str) -> str:
+    return escape(_MARKUP.sub(r"\\\g<0>", word), quote=False)
 
 
 def _ticks(text: str, least: int) -> str:
