@@ -10,7 +10,12 @@ from google.genai import types
 from pydantic import TypeAdapter
 
 from adkprof.backends.counting import client_of
-from adkprof.backends.destination import Destination, destination_of, destination_of_client
+from adkprof.backends.destination import (
+    Destination,
+    destination_of,
+    destination_of_client,
+    litellm_arguments,
+)
 from adkprof.records.snapshot import Json, Llm
 from adkprof.snapshot.declarations import builtin_tools_in, dump
 from adkprof.snapshot.toolsets import Inventory
@@ -34,7 +39,7 @@ async def read_llm(
         missing_state=tuple(key for key in missing if f"{{{key}}}" in pasted_into),
         output_key=agent.output_key or "",
         include_contents=agent.include_contents != "none",
-        max_output_tokens=config.max_output_tokens,
+        max_output_tokens=config.max_output_tokens or _own_limit(model),
         thinking_budget=thinking.thinking_budget if thinking else None,
         thinking_level=thinking.thinking_level.value
         if thinking and thinking.thinking_level
@@ -56,6 +61,12 @@ def _first_choice(model: Any) -> Any:
 
     first = model.models[0]
     return _first_choice(LLMRegistry.new_llm(first) if isinstance(first, str) else first)
+
+
+def _own_limit(model: Any) -> int | None:
+    arguments = {**vars(model), **litellm_arguments(model)}
+    limit = arguments.get("max_completion_tokens") or arguments.get("max_tokens")
+    return limit if isinstance(limit, int) else None
 
 
 def _destination(model: Any, request: LlmRequest) -> Destination:

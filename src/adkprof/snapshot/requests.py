@@ -1,21 +1,27 @@
 """The requests that a snapshot's agents would send."""
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from google.adk.models import LlmRequest
-from pydantic import ValidationError
+from pydantic import BaseModel
 
 from adkprof.backends.counting import count_prompt
-from adkprof.files import invalid
 from adkprof.prices.names import locate
 from adkprof.records.call import Call
 from adkprof.records.prompt import PromptCount
 from adkprof.records.snapshot import Llm, Node, Snapshot
 from adkprof.records.usage import Usage
+from adkprof.tokens.clients import client_for
 from adkprof.tokens.reconcile import reconcile
+
+
+class _Request(BaseModel):
+    """Has an LlmRequest's fields, so that a saved snapshot is counted without importing ADK."""
+
+    model: str
+    contents: Any
+    config: Any
 
 
 def count_request(llm: Llm, contents: Iterable[Any] = ()) -> PromptCount:
@@ -26,7 +32,6 @@ def count_request(llm: Llm, contents: Iterable[Any] = ()) -> PromptCount:
         "tools": [{"function_declarations": declarations}] if declarations else None,
         "tool_config": llm.tool_config,
         "response_json_schema": llm.response_schema,
-        "response_mime_type": "application/json" if llm.response_schema else None,
     }
     if llm.thinking_budget is not None or llm.thinking_level:
         level = llm.thinking_level or None
@@ -34,30 +39,23 @@ def count_request(llm: Llm, contents: Iterable[Any] = ()) -> PromptCount:
             "thinking_budget": llm.thinking_budget,
             "thinking_level": level,
         }
-    try:
-        request = LlmRequest.model_validate(
-            {"model": llm.model, "contents": [*llm.context, *contents], "config": config}
-        )
-    except ValidationError as error:
-        raise invalid("the snapshot", error) from error
+    request: Any = _Request(model=llm.model, contents=[*llm.context, *contents], config=config)
     return count_prompt(request, llm.model, llm.backend == "vertex", client=llm.client)
 
 
 def with_model(llm: Llm, model: str, snapshot: Snapshot) -> Llm:
     """The agent as it would be with `model=` set to this name, which also picks ADK's client."""
-    name, backend, region = locate(model)
-    family = _family(name)
-    if not backend and family == _family(locate(llm.model).model) != "":
-        return llm.model_copy(update={"model": name})
-    if backend and not model.startswith(("projects/", "publishers/", "apigee/")):
-        client = "litellm"
-    else:
-        client = family or "gemini"
-        backend = backend or (snapshot.backend if client == "gemini" else client)
+    _, backend, region = locate(model)
+    client = client_for(model)
+    if not backend and client == client_for(locate(llm.model).model):
+        # Another model of the same maker, reached in the same way.
+        provider = llm.model.rpartition("/")[0] if llm.client == "litellm" else ""
+        return llm.model_copy(update={"model": f"{provider}/{model}" if provider else model})
+    backend = backend or (snapshot.backend if client == "gemini" else client)
     region = region or (snapshot.region if backend == "vertex" else "")
     tier = llm.service_tier if backend == llm.backend else "standard"
     changes = {"client": client, "backend": backend, "region": region, "service_tier": tier}
-    return llm.model_copy(update={"model": model if client == "litellm" else name, **changes})
+    return llm.model_copy(update={"model": model, **changes})
 
 
 def predicted_call(node: Node, llm: Llm, count: PromptCount, *, id: str, at: datetime) -> Call:
@@ -90,11 +88,3 @@ def first_calls(snapshot: Snapshot, prompt: str = "", *, at: datetime | None = N
         predicted_call(node, llm, count_request(llm, contents), id=f"first:{number}", at=at)
         for number, (node, llm) in enumerate(snapshot.llm_agents())
     ]
-
-
-def _family(name: str) -> str:
-    if name.startswith("claude"):
-        return "anthropic"
-    if re.match(r"gpt-|o\d", name):
-        return "openai"
-    return "gemini" if name.startswith(("gemini", "gemma")) else ""

@@ -1,0 +1,1 @@
+"""Weighed tools and evidence of their use, turned into allowlists."""

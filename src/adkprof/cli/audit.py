@@ -1,0 +1,124 @@
+"""`adkprof audit`."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adkprof.analysis.audit.build import check_limits
+from adkprof.cli.options import Output, reporting, state_option
+from adkprof.cli.snapshot import reuse_option, timeout_option
+from adkprof.errors import AdkprofError
+from adkprof.importers.mcp_config import ServerConfig
+from adkprof.jobs.audit import audit
+from adkprof.jobs.audit_target import Opening, is_url, open_command, open_target
+from adkprof.jobs.snapshot import is_saved
+from adkprof.jobs.workspace import Workspace
+from adkprof.render.escaping import visible
+
+
+def _header(text: str) -> tuple[str, str]:
+    found = re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*([ -~]*?)\s*", text, re.ASCII)
+    if not found:
+        raise click.BadParameter("write it as 'Name: value', in ASCII")  # it may hold a secret
+    return found[1], found[2]
+
+
+@click.command("audit")
+@click.argument("target", required=False)
+@click.option(
+    "--usage",
+    multiple=True,
+    metavar="RUN|PATH",
+    help="Evidence of use: a run, an eval set, a result or a trace. Repeatable."
+    " Default: this agent's stored runs.",
+)
+@click.option("--model", metavar="NAME", help="Weigh and price the tools for this model.")
+@click.option("--stdio", metavar="'COMMAND'", help="Audit the server that this command starts.")
+@click.option(
+    "--header",
+    "headers",
+    type=_header,
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="Send this to a server's URL. Repeatable.",
+)
+@click.option(
+    "--server", "servers", multiple=True, metavar="NAME", help="Only this server of a config."
+)
+@click.option("--yes", "-y", is_flag=True, help="Start a config's servers without asking.")
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Exit 3 if an agent's tools weigh more than this a call.",
+)
+@click.option("--fail-on-unused", is_flag=True, help="Exit 3 if a tool is sent but not needed.")
+@reuse_option
+@state_option
+@timeout_option
+@reporting
+def command(
+    workspace: Workspace,
+    output: Output,
+    target: str | None,
+    usage: tuple[str, ...],
+    model: str | None,
+    stdio: str | None,
+    headers: tuple[tuple[str, str], ...],
+    servers: tuple[str, ...],
+    yes: bool,
+    max_tokens: int | None,
+    fail_on_unused: bool,
+    reuse: Path | None,
+    state: dict[str, Any],
+    timeout: int,
+) -> None:
+    """Weigh MCP tools as they are sent, and propose an allowlist.
+
+    \b
+      adkprof audit shop
+      adkprof audit shop --usage evals/gate.evalset.json --fail-on-unused
+      adkprof audit --stdio 'uvx mcp-server-git'
+      adkprof audit .mcp.json
+
+    TARGET is an agent, a snapshot, a saved tools/list, a server's URL or a client's config.
+    No model is called and no tool is run.
+    """
+    if stdio is not None and target:
+        raise click.UsageError("give TARGET or --stdio, not both")
+    if headers and not is_url(target or ""):
+        raise click.UsageError("--header goes with a server's URL")
+    opening = Opening(
+        agree=functools.partial(_agree, yes=yes),
+        headers=dict(headers),
+        servers=servers,
+        state=state,
+        reuse=reuse,
+        timeout=timeout,
+    )
+    if stdio is None:
+        target = workspace.project.agent(target)
+        opened = open_target(target, opening)
+    else:
+        opened = open_command(stdio, opening)
+    agent = target if target and not is_saved(target) else "AGENT"
+    result = audit(workspace, opened, usage=usage, model=model, agent=agent)
+    output.emit(result)
+    check_limits(result, max_tokens=max_tokens, fail_on_unused=fail_on_unused)
+
+
+def _agree(servers: Sequence[ServerConfig], *, yes: bool) -> None:
+    click.echo("To list their tools, these are started or contacted:", err=True)
+    for server in servers:
+        click.echo(visible(f"  {server.name}: {server.shown}"), err=True)
+    try:
+        agreed = yes or click.confirm("Go ahead?", err=True)
+    except click.Abort:
+        click.echo(err=True)
+        agreed = False
+    if not agreed:
+        raise AdkprofError("nothing was started; answer y, or pass --yes")

@@ -1,0 +1,170 @@
+"""Lays out an audit."""
+
+from collections.abc import Iterator, Sequence
+
+from adkprof.analysis.documents.audit import Audit, AuditTool, AuditToolset, Saving, TierSaving
+from adkprof.records.words import counted, dollars, listed, percent
+from adkprof.render.blocks import (
+    Block,
+    Code,
+    Column,
+    Findings,
+    Heading,
+    Headline,
+    NextStep,
+    Notes,
+    Row,
+    Table,
+    Text,
+)
+from adkprof.render.views.cells import fold
+
+_MOST_SENT = 15
+_MOST_HELD_BACK = 3
+
+
+def blocks(audit: Audit, *, unfold: bool) -> list[Block]:
+    result: list[Block] = [_headline(audit)]
+    if len(audit.agents) > 1:
+        result.append(_agents_table(audit))
+    for toolset in audit.toolsets:
+        result += _toolset(toolset, audit, unfold)
+    if audit.tiers:
+        result += [Heading("With the proposals, on one run of each tier"), _tiers(audit.tiers)]
+    result += [Text(_provenance(audit), "quiet"), Notes(audit.notes), Findings(audit.findings)]
+    return [*result, NextStep(audit.next_command)] if audit.next_command else result
+
+
+def _headline(audit: Audit) -> Headline:
+    tools = sum(agent.tools for agent in audit.agents)
+    if not tools:
+        return Headline("No tools are sent", [audit.title])
+    heaviest = max(agent.tokens for agent in audit.agents)
+    several = sum(bool(agent.tools) for agent in audit.agents) > 1
+    text = f"{'Up to ' if several else ''}{heaviest:,} tokens of tools a call"
+    models = listed(dict.fromkeys(agent.model for agent in audit.agents), 2)
+    details = []
+    if saving := audit.saving:
+        unused = sum(tool.status == "unused" for each in audit.toolsets for tool in each.tools)
+        whole = sum(agent.tokens for agent in audit.agents)
+        details.append(f"{unused:,} unused: {percent(saving.tokens, whole)} of the tokens")
+        if saving.per_1000_invocations_usd is not None:
+            details.append(f"{dollars(saving.per_1000_invocations_usd)} per 1,000 invocations")
+    return Headline(text, [counted(tools, "tool"), models, audit.title], details)
+
+
+def _agents_table(audit: Audit) -> Table:
+    columns = [Column("Agent", "name"), Column("model", "name"), Column("tools"), Column("tokens")]
+    rows = [Row([a.name, a.model, f"{a.tools:,}", f"{a.tokens:,}"]) for a in audit.agents]
+    return Table(columns, rows)
+
+
+def _toolset(toolset: AuditToolset, audit: Audit, unfold: bool) -> Iterator[Block]:
+    owner = f"{toolset.agent} / " if len(audit.agents) > 1 else ""
+    sent = sum(tool.sent for tool in toolset.tools)
+    of_all = f" of {len(toolset.tools):,}" if sent < len(toolset.tools) else ""
+    tools = f"{sent:,}{of_all} {'tool' if len(toolset.tools) == 1 else 'tools'}"
+    yield Heading(f"{owner}{toolset.name}: {tools}, {toolset.tokens:,} tokens a call")
+    yield _tools_table(toolset.tools, unfold, with_use=audit.evidence is not None)
+    prices = [
+        ("Sent now", toolset.cost if sent else None),
+        ("Saved already by its filter", toolset.held_back),
+        (_proposal(toolset), toolset.saving),
+        ("Saved by include_output_schema=False", toolset.output_schema_saving),
+    ]
+    yield _prices_table([(label, saving) for label, saving in prices if saving])
+    if toolset.paste:
+        yield Code(toolset.paste, toolset.paste_language)
+
+
+def _proposal(toolset: AuditToolset) -> str:
+    if toolset.remove:
+        return "Saved by removing the toolset"
+    return "Saved by this filter" if toolset.paste else "Saved by removing the unused"
+
+
+def _tools_table(tools: Sequence[AuditTool], unfold: bool, *, with_use: bool) -> Table:
+    with_output = any(tool.output_schema_tokens for tool in tools)
+    with_marks = any(tool.read_only or tool.destructive for tool in tools)
+    with_status = any(tool.status != "unknown" for tool in tools)
+
+    def row(label: str, parts: Sequence[AuditTool], mark: str = "") -> Row:
+        names = ["tokens", "description_tokens", "input_schema_tokens"]
+        names += ["output_schema_tokens"] * with_output
+        tokens, *split = (f"{sum(getattr(tool, name) for tool in parts):,}" for name in names)
+        share = sum(tool.share for tool in parts)
+        cells = [label, *[mark] * with_marks, tokens, *split, percent(share, 1) if share else ""]
+        statuses = {_status(tool) for tool in parts}
+        cells += [statuses.pop() if len(statuses) == 1 else ""] * with_status
+        return Row(cells, bar=None if with_use else share)
+
+    sent = [tool for tool in tools if tool.sent]
+    shown, folded = fold(sent, _MOST_SENT, unfold)
+    # A tool that is needed is always shown: the reader has to check the filter against it.
+    needed = [tool for tool in folded if tool.status in ("used", "kept")][: 2 * _MOST_SENT]
+    groups = [([*shown, *needed], [tool for tool in folded if tool not in needed])]
+    groups.append(fold([tool for tool in tools if not tool.sent], _MOST_HELD_BACK, unfold))  # type: ignore[arg-type]
+    rows = []
+    for singles, rest in groups:
+        rows += [row(tool.name, [tool], _mark(tool)) for tool in singles]
+        rows += [row(f"{len(rest):,} more (--all)", rest)] if rest else []
+    numbers = ["tokens", "descr", "input", *["output"] * with_output, "share"]
+    columns = [Column("Tool", "name"), *[Column("")] * with_marks, *map(Column, numbers)]
+    return Table([*columns, *[Column("called" if with_use else "", "prose")] * with_status], rows)
+
+
+def _mark(tool: AuditTool) -> str:
+    return "r" if tool.read_only else "D" if tool.destructive else ""
+
+
+def _status(tool: AuditTool) -> str:
+    if tool.status == "used":
+        return f"{tool.calls:,} in {tool.invocations:,}" if tool.invocations else f"{tool.calls:,}"
+    words = {"kept": f"kept: {tool.reason}", "unused": "never", "held_back": "held back"}
+    return words.get(tool.status, "")
+
+
+def _prices_table(prices: Sequence[tuple[str, Saving]]) -> Table:
+    per_invocation = any(saving.per_invocation_usd is not None for _, saving in prices)
+    titles = ["tokens", "a call", *["an invocation", "1,000"] * per_invocation]
+    rows = []
+    for label, saving in prices:
+        amounts = [saving.per_call_usd, saving.per_invocation_usd, saving.per_1000_invocations_usd]
+        cells = ["unpriced" if each is None else dollars(each) for each in amounts]
+        rows.append(Row([label, f"{saving.tokens:,}", *cells[: len(titles) - 1]]))
+    return Table([Column("", "prose"), *map(Column, titles)], rows)
+
+
+def _tiers(tiers: Sequence[TierSaving]) -> Table:
+    monthly = any(tier.monthly_saving_usd is not None for tier in tiers)
+    titles = ["likely now", "saved", "of it on judges", *["saved a month"] * monthly]
+    rows = [
+        Row(
+            [
+                tier.name,
+                *map(dollars, (tier.likely_usd, tier.saving_usd, tier.judge_saving_usd)),
+                *["" if (month := tier.monthly_saving_usd) is None else dollars(month)] * monthly,
+            ]
+        )
+        for tier in tiers
+    ]
+    return Table([Column("Tier", "name"), *map(Column, titles)], rows)
+
+
+def _provenance(audit: Audit) -> str:
+    sentences = []
+    if any(t.read_only or t.destructive for each in audit.toolsets for t in each.tools):
+        sentences.append("The server marks r as read-only and D as destructive.")
+    if evidence := audit.evidence:
+        parts = [counted(evidence.eval_turns, "eval turn")] if evidence.eval_turns else []
+        if evidence.calls:
+            runs = f" of {counted(len(evidence.runs), 'run')}" if evidence.runs else ""
+            invocations = counted(evidence.invocations, "invocation")
+            parts.insert(0, f"{counted(evidence.calls, 'call')} in {invocations}{runs}")
+        sentences.append(f'Evidence: {listed(parts)}. "3 in 2" is 3 calls in 2 invocations.')
+    elif audit.toolsets:
+        sentences.append("There is no evidence of use, so no filter is proposed.")
+    net = {toolset.cost.net_of_caching for toolset in audit.toolsets}
+    caching = "net of the recorded caching" if True in net else "before any caching"
+    caching += " where there is any" if len(net) > 1 else ""
+    return " ".join([*sentences, f"Counted offline. Prices of {audit.prices_on}, {caching}."])
