@@ -37,6 +37,8 @@ def gemini(request, reply):
         return body(_text_parts(reply.words) + calls, billed.output, True)
     totals = reply.running_output or (billed.output // 3, billed.output // 2, billed.output)
     *early, late = _pieces(reply.words, len(totals))
+    if calls and early:  # Gemini sends tool calls in a chunk of their own
+        early[-1], late = early[-1] + late, ""
     chunks = [
         body(_text_parts(piece), total, False)
         for piece, total in zip(early, totals, strict=False)

@@ -6,7 +6,8 @@ Each reader takes a whole response or one event of a stream, as the provider's S
 from typing import Any
 
 from adkprof.backends.destination import tier_name
-from adkprof.backends.usage import Report, modality_counts
+from adkprof.backends.usage import Report
+from adkprof.importers.usage import modality_counts
 
 
 def read_anthropic(report: Report, item: Any) -> None:
@@ -54,11 +55,13 @@ def read_litellm(report: Report, item: Any) -> None:
         or _dig(details, "web_search_requests"),
     )
     if report.backend in ("gemini", "vertex") and (total := _dig(usage, "total_tokens")):
-        # LiteLLM adds tool use to the prompt, or leaves it in the total alone.
-        taken_in = total - usage.completion_tokens
-        tool_use = _dig(details, "tool_use_tokens") or max(0, taken_in - usage.prompt_tokens)
+        # LiteLLM adds tool use to the prompt unless it came from a search. Older versions leave
+        # it in the total alone.
+        named = _dig(details, "tool_use_tokens") or 0
+        prompt = usage.prompt_tokens - (0 if _dig(details, "web_search_requests") else named)
+        tool_use = named or max(0, total - prompt - usage.completion_tokens)
         thinking = _dig(usage, "completion_tokens_details", "reasoning_tokens") or 0
-        _keep(report, prompt=taken_in - tool_use, tool_use=tool_use, thinking=thinking)
+        _keep(report, prompt=prompt, tool_use=tool_use, thinking=thinking)
         report.provider_counts["output"] = max(0, usage.completion_tokens - thinking)
 
 

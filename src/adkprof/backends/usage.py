@@ -1,12 +1,12 @@
 """Turns what each client reports into one `Usage`, with one meaning on every backend."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from adkprof.backends.destination import tier_name
+from adkprof.importers.usage import modality_counts, usage_from, visible_output
 from adkprof.records.usage import Usage
 
 if TYPE_CHECKING:
@@ -34,14 +34,7 @@ class Report:
 
     @property
     def usage(self) -> Usage | None:
-        counts = self.counts | self.provider_counts
-        if not any(counts.get(name) for name in ("prompt", "output", "thinking")):
-            return None
-        if counts.get("searches"):
-            counts["searched_prompts"] = 1
-        if counts.get("searches") or counts.get("maps_prompts"):
-            counts["grounding_tool_use"] = counts.get("tool_use", 0)
-        return Usage(**counts)
+        return usage_from(self.counts | self.provider_counts)
 
     def read_llm_response(self, response: "LlmResponse") -> None:
         self.model = response.model_version or self.model
@@ -62,6 +55,8 @@ class Report:
         if candidates := response.candidates:
             self._read_grounding(candidate.grounding_metadata for candidate in candidates)
             self._read_ending(candidates[0].finish_reason, candidates[0].content)
+        elif response.prompt_feedback:
+            self._read_ending(response.prompt_feedback.block_reason, None)
 
     def add_tool_call(self, name: str, arguments: Any) -> None:
         # As text now, since callbacks and tools may edit the arguments in place.
@@ -95,7 +90,12 @@ class Report:
             "prompt": usage.prompt_token_count or 0,
             "cached": usage.cached_content_token_count or 0,
             "tool_use": usage.tool_use_prompt_token_count or 0,
-            "output": _visible_output(usage),
+            "output": visible_output(
+                taken_in=(usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0),
+                candidates=usage.candidates_token_count or 0,
+                thinking=usage.thoughts_token_count or 0,
+                total=usage.total_token_count or 0,
+            ),
             "thinking": usage.thoughts_token_count or 0,
         }
 
@@ -109,40 +109,3 @@ class Report:
                 self.counts["maps_prompts"] = 1
         if searches > self.counts.get("searches", 0):
             self.counts["searches"] = searches
-
-
-Modalities = Iterable[tuple[Any, int | None]]
-
-
-def modality_counts(sent: Modalities, cached: Modalities, made: Modalities) -> dict[str, int]:
-    """Usage fields from (modality, tokens) pairs for the prompt, its cached part and the reply."""
-    prompt, output = _by_modality(sent), _by_modality(made)
-    return {
-        "media": prompt.total() - prompt["text"] - prompt["modality_unspecified"],
-        "audio": prompt["audio"],
-        "image": prompt["image"],
-        "video": prompt["video"],
-        "cached_audio": _by_modality(cached)["audio"],
-        "audio_output": output["audio"],
-        "image_output": output["image"],
-    }
-
-
-def _by_modality(details: Modalities) -> Counter[str]:
-    tokens: Counter[str] = Counter()
-    for modality, count in details:
-        tokens[str(getattr(modality, "value", modality) or "text").lower()] += count or 0
-    return tokens
-
-
-def _visible_output(usage: "types.GenerateContentResponseUsageMetadata") -> int:
-    """LiteLlm and the OpenAI classes count thinking inside `candidates`, and the rest outside.
-
-    The total tells them apart, and also reveals output that no other field owns up to.
-    """
-    candidates, thinking = usage.candidates_token_count or 0, usage.thoughts_token_count or 0
-    taken_in = (usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0)
-    generated = (usage.total_token_count or 0) - taken_in
-    if generated >= candidates + thinking or generated == candidates >= thinking:
-        return generated - thinking
-    return candidates

@@ -31,7 +31,7 @@ _DEFAULT_LIFETIME = timedelta(hours=1)
 class _Cache:
     call: Call
     audience: Audience
-    context: Context
+    context: Context | None
     tokens: int
     expires: datetime  # by this machine's clock
 
@@ -54,7 +54,6 @@ def _hear(exchange: Exchange, made: types.CachedContent) -> None:
     for name, cache in list(_caches.items()):
         if cache.expires < now:
             _caches.pop(name, None)
-    exchange.answered = True
     if made.name and (call := exchange.call()) and call.usage:
         expires = now + _lifetime(made, made.create_time)
         cache = _Cache(call, exchange.audience, exchange.context, call.usage.prompt, expires)

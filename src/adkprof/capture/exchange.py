@@ -13,10 +13,11 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from opentelemetry import context, trace
+from opentelemetry import trace
 
 from adkprof.backends.destination import Destination
 from adkprof.backends.usage import Report
+from adkprof.capture import spans_out
 from adkprof.capture.failures import describe, outcome_of
 from adkprof.capture.filing import Finished
 from adkprof.capture.gate import Ticket
@@ -53,7 +54,7 @@ class Exchange:
         self,
         model: str,
         destination: Destination,
-        prompt: Prompt | None,
+        prompt: Prompt,
         *,
         role: Role | None = None,
         basis: Basis = "reported",
@@ -65,16 +66,17 @@ class Exchange:
         self.audience = listeners()
         self.origin = ORIGIN.get() or Origin(Invocation())
         self.label = LABEL.get()
-        self.parent = CURRENT.get()
+        caller = CURRENT.get()  # a task can outlive the model call that started it
+        self.parent = caller if caller and not caller._ended else None
         inherited = self.parent.role if self.parent and self.parent.role != "direct" else None
         self.role: Role = role or self.label.role or inherited or "direct"
         self.model, self.destination, self.prompt = model, destination, prompt
         self.basis, self.stream, self.max_output_tokens = basis, stream, max_output_tokens
         self.report = Report(destination.backend)
         self.answered = False  # a whole response has arrived
-        self.relays = False  # known to bill nothing itself once it has made a request of another
+        self.built_in = False  # one of ADK's own model classes, whose ways are known
         self.passed_on = False  # its response is one that was recorded already
-        self.context = context.get_current()
+        self.context = spans_out.taking()
 
         self._children: list[Exchange] = []
         self._tickets: list[Ticket] = []
@@ -133,7 +135,6 @@ class Exchange:
         if self._ended:
             return
         self._ended, self._error = True, error
-        self.answered = self.answered or error is None
         with Guard(self.audience):
             for child in self._children:
                 if child.stream:  # the SDK leaves its inner generators to the garbage collector
@@ -147,7 +148,7 @@ class Exchange:
     def end_unannounced(self) -> None:
         """For a live turn, which is known only once it is over, and so has no latency."""
         self._depart()
-        self._timed = False
+        self._timed, self.answered = False, True
         self.end()
 
     def call(self) -> Call | None:
@@ -189,14 +190,15 @@ class Exchange:
         """
         if not self._children:
             return False
-        if self.relays or usage is None:
+        if self.built_in or usage is None:
             return True
-        usages = [child.report.usage for child in self._children]
-        prompts = [each.prompt for each in usages if each]
+        # As ADK reported them, which is all that a model class gets to see.
+        reports = [child.report.provider_counts | child.report.counts for child in self._children]
+        prompts = [counts.get("prompt", 0) for counts in reports]
         return usage.prompt in (*prompts, sum(prompts))
 
     def _announce(self) -> None:
-        if self.parent and not self.parent._ended:
+        if self.parent:
             if self.role != "cache":
                 self.parent._children.append(self)
             self.parent._settle(None)  # or this request could wait for ever on its reservation
@@ -227,7 +229,7 @@ class Exchange:
         if (call := self.call()) is None:
             return
         tool_calls = self.report.tool_calls[self._filed_tool_calls :]
-        prompt = self.prompt
+        prompt: Prompt | None = self.prompt
         if self._filed:
             # The store only appends, so what came after the call was filed is a correction.
             before, after = (usage_values(each.usage or Usage()) for each in (self._filed, call))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry.context import Context
 
+from adkprof.capture import spans_out
 from adkprof.capture.hashing import Hasher
 from adkprof.capture.journal import Audience, Guard, Journal, keeper, warn
 from adkprof.capture.prompt import Prompt
@@ -74,6 +75,8 @@ class Clerk:
             for listener in finished.audience:
                 if listener.spool:
                     listener.spool.add(call)
+            if finished.context is not None:
+                spans_out.emit(call, finished.context, journal.notes)
 
     def _open(self, folder: Path) -> Store:
         if folder in self._stores and not self._stores[folder].path.exists():
@@ -134,5 +137,5 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
 
 def warm_up(_: Clerk) -> None:
     """Loads the vocabulary, which takes far longer than a call may wait to be stored."""
-    with suppress(AdkprofError):  # it is reported if a call needs it
+    with suppress(Exception):  # a fault is reported if a call needs it
         Prompt({"contents": ["warm"]}, "gemini", None, []).count("gemini-3-flash", "gemini")

@@ -36,9 +36,9 @@ def _begin(models: Any, arguments: dict[str, Any], *, stream: bool) -> Exchange:
     model, config = arguments["model"], arguments.get("config") or {}
     if isinstance(config, dict):
         config = types.GenerateContentConfig(**config)
-    prompt = Prompt.of_arguments(arguments["contents"], config)
+    prompt = Prompt.of_arguments(arguments["contents"], config, streamed=stream)
     caller = CURRENT.get()
-    if prompt.cache and caller and caller.prompt and not caller.prompt.cache:
+    if prompt.cache and caller and caller.built_in and not caller.prompt.cache:
         prompt = caller.prompt  # as it was before ADK moved its tools and history into the cache
     # A client shows its location only on this private attribute.
     destination = destination_of_client(models._api_client, model, config.service_tier)
@@ -107,7 +107,7 @@ _interact_for_adk = overhear("interactions", read_interaction)
 def _interact_async(wrapped: Any, resource: Any, args: Any, kwargs: Any) -> Any:
     # ADK sends only the new input, and the server adds the rest. Its request has all of it.
     caller = CURRENT.get()
-    for_adk = caller and caller.prompt and caller.prompt.client == "interactions"
+    for_adk = caller and caller.built_in and caller.prompt.client == "interactions"
     if caller and for_adk:
         with Guard(caller.audience):
             api_client, tier = _api_clients[id(resource)], kwargs.get("service_tier")

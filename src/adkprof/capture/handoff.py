@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from opentelemetry.context import Context
+
 from adkprof.capture.exchange import listeners
 from adkprof.capture.filing import Clerk, Finished
 from adkprof.capture.journal import Audience, keeper, plugin_journal, warn
@@ -12,14 +14,14 @@ from adkprof.records.run import Note
 from adkprof.settings import store_folder
 
 
-def add_call(build: Callable[[], Call | None]) -> None:
+def add_call(build: Callable[[], Call | None], context: Context | None = None) -> None:
     """`build` runs on the background thread. The call gets its run, and its session is hashed."""
     journals = _current()
 
     def job(clerk: Clerk) -> None:
         if call := build():
             call = replace(call, run=keeper(journals).run.id)
-            clerk.file([Finished(call, journals, None, session=call.session)])
+            clerk.file([Finished(call, journals, context, session=call.session)])
 
     writer.submit(job)
 

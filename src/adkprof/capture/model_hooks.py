@@ -31,7 +31,7 @@ def generate(wrapped: Any, llm: "BaseLlm", args: Any, kwargs: Any) -> Any:
             stream = args[1] if len(args) > 1 else kwargs.get("stream", False)
             own = _AGENT_LABEL in (getattr(request.config, "labels", None) or ())
             exchange = _exchange(llm, request, agents_own=own, stream=stream)
-            exchange.relays = wrapped.__module__.startswith("google.adk.")
+            exchange.built_in = wrapped.__module__.startswith("google.adk.")
             return _recorded(exchange, responses)
     return responses
 
@@ -64,7 +64,7 @@ def _exchange(llm: "BaseLlm", request: "LlmRequest", *, agents_own: bool, stream
     return Exchange(
         request.model or llm.model,
         destination_of(llm, request),
-        Prompt.of_request(request, client_of(llm)),
+        Prompt.of_request(request, client_of(llm), streamed=stream),
         role=role,
         basis="scripted" if getattr(type(llm), "adkprof_scripted", False) else "reported",
         stream=stream,
@@ -82,12 +82,15 @@ async def _recorded(
                 exchange.hear(Report.read_llm_response, response)
                 if claim_direct_usage(getattr(response, "usage_metadata", None)):
                     exchange.passed_on = True
-                if not getattr(response, "partial", False):
+                if getattr(response, "partial", False):
+                    exchange.answered = False
+                else:
                     exchange.hand_over()
                 yield response
     except BaseException as error:
         exchange.end(error)
         raise
+    exchange.answered = True
     exchange.end()
 
 

@@ -19,31 +19,36 @@ class Prompt:
     client: str  # as `count_prompt` takes it
     instruction: Any
     messages: list[Any]
+    streamed: bool = False
     cache: str | None = None  # the explicit cache that holds the start of the prompt
 
     @classmethod
-    def of_request(cls, request: "LlmRequest", client: str) -> "Prompt":
+    def of_request(cls, request: "LlmRequest", client: str, *, streamed: bool) -> "Prompt":
         """ADK goes on to edit the request, its config and their lists, so those are copied."""
         config = _copy(request.config or types.GenerateContentConfig())
         messages = list(request.contents)
         copy = request.model_copy(update={"config": config, "contents": messages})
-        return cls(copy, client, config.system_instruction, messages, config.cached_content)
+        return cls(
+            copy, client, config.system_instruction, messages, streamed, config.cached_content
+        )
 
     @classmethod
-    def of_arguments(cls, contents: Any, config: Any) -> "Prompt":
+    def of_arguments(cls, contents: Any, config: Any, *, streamed: bool = False) -> "Prompt":
         """From the genai SDK's own arguments, for a generation or a new cache."""
         config = _copy(config)
         messages = list(contents) if isinstance(contents, list) else [contents] if contents else []
         cache = getattr(config, "cached_content", None)
         body = {"contents": messages, "config": config}
-        return cls(body, "gemini", config.system_instruction, messages, cache)
+        return cls(body, "gemini", config.system_instruction, messages, streamed, cache)
 
     def count(self, model: str, backend: str, cached: int = 0) -> PromptCount:
         """`cached` sizes the part that is in a cache we cannot look into."""
         request = self.request
         if isinstance(request, Mapping) and "config" in request:
             request = {**request, "config": _with_declared_functions(request["config"], backend)}
-        count = count_prompt(request, model, backend == "vertex", client=self.client)
+        count = count_prompt(
+            request, model, backend == "vertex", client=self.client, streamed=self.streamed
+        )
         if self.cache and cached:
             return replace(count, pieces=(Segment("unattributed", "", cached), *count.pieces))
         return count

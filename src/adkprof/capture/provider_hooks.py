@@ -14,7 +14,7 @@ def overhear(client: str, read: Reader) -> Wrapper:
     async def wrapper(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         exchange = CURRENT.get()
         result = await wrapped(*args, **kwargs)
-        if not (exchange and exchange.prompt and exchange.prompt.client == client):
+        if not (exchange and exchange.built_in and exchange.prompt.client == client):
             return result
         if hasattr(result, "__aiter__"):
             return watch(result, lambda item: exchange.hear(read, item), lambda *_: None)

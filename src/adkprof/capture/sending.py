@@ -64,6 +64,7 @@ def _received(exchange: Exchange, hear: Hear, result: Any) -> Any:
 
     if exchange.stream:
         return watch(result, on_item, exchange.end)
+    exchange.answered = True
     on_item(result)
     exchange.end()
     return result

@@ -43,7 +43,7 @@ class Writer:
 
     def flush(self) -> None:
         """Returns once every call so far is in the store, and the store is closed."""
-        if threading.current_thread() is self._thread:
+        if threading.get_ident() == self._worker:
             return  # a span exporter called from here may ask for one
         done = threading.Event()
         self.submit(Clerk.close)
@@ -60,11 +60,12 @@ class Writer:
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._lock = threading.RLock()
         self._thread: threading.Thread | None = None
+        self._worker: int | None = None  # the thread that is in `_work`
         self._clerk = Clerk()
 
     def _start(self) -> None:
         with self._lock:
-            if self._thread or self._jobs.empty():
+            if self._thread or self._worker or self._jobs.empty():
                 return
             if not self._exiting:
                 with suppress(RuntimeError):  # Python is shutting down, or out of threads
@@ -87,10 +88,14 @@ class Writer:
         self._start()
 
     def _work(self) -> None:
-        while self._take_batch():
-            pass
-        with Guard():
-            self._clerk.close()
+        self._worker = threading.get_ident()
+        try:
+            while self._take_batch():
+                pass
+            with Guard():
+                self._clerk.close()
+        finally:
+            self._worker = None
 
     def _take_batch(self) -> bool:
         """One transaction for all the calls that are waiting. False once told to stop."""

@@ -1,0 +1,106 @@
+"""A fault of ours is logged once and never reaches the agent."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+from google.adk.agents import Agent
+
+from adkprof.capture import model_hooks, prompt, writer
+from adkprof.capture.recording import recording
+from adkprof.store import Store
+from tests.support.agents import chat, stored_calls
+from tests.support.stand_in import StandIn, ask
+
+
+async def answers_despite(note_id, caplog):
+    with recording() as run:
+        agent = Agent(name="shop", model=StandIn())
+        events = []
+        for _ in range(3):
+            events += await chat(agent)
+            run.calls()
+    assert [event.content.parts[0].text for event in events] == ["Answer 1."] * 3
+    assert [note.id for note in run.notes()] == [note_id]
+    assert len([record for record in caplog.records if record.name == "adkprof"]) == 1
+    return run
+
+
+def corrupt(folder):
+    folder.mkdir()
+    (folder / "runs.db").write_bytes(b"not a database" * 500)
+
+
+def newer(folder):
+    Store.open(folder).close()
+    with closing(sqlite3.connect(folder / "runs.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+
+
+def a_file(folder):
+    folder.write_text("in the way")
+
+
+def read_only(folder):
+    folder.mkdir(mode=0o500)
+    if os.access(folder, os.W_OK):
+        pytest.skip("this user can write anywhere; test_writer.py drops that right in a child")
+
+
+@pytest.mark.parametrize("spoil", [corrupt, newer, a_file, read_only])
+async def test_an_unusable_store_is_left_alone_and_the_calls_are_still_known(
+    project, caplog, spoil
+):
+    def files():
+        return {path: path.read_bytes() for path in project.rglob("*") if path.is_file()}
+
+    spoil(project / ".adkprof")
+    before = files()
+    run = await answers_despite("calls-not-stored", caplog)
+    assert len(run.calls()) == 3
+    assert files() == before
+
+
+async def test_a_store_that_comes_back_says_that_it_has_a_gap(project):
+    a_file(project / ".adkprof")
+    with recording() as run:
+        await ask()
+        run.calls()
+        (project / ".adkprof").unlink()
+        await ask()
+    assert len(stored_calls()) == 1
+    with Store.open(project / ".adkprof") as store:
+        assert [note.id for note in store.notes(run.run.id)] == ["calls-not-stored"]
+
+
+def bug(*_, **__):
+    raise ValueError("SECRET from a prompt")
+
+
+async def test_a_prompt_that_cannot_be_counted_is_unattributed(monkeypatch, caplog):
+    monkeypatch.setattr(prompt, "count_prompt", bug)
+    run = await answers_despite("prompt-not-counted", caplog)
+    assert [call.segments[0][:3] for call in stored_calls()] == [("unattributed", "", 10)] * 3
+    assert "SECRET" not in repr(run.notes()) + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (model_hooks, "destination_of"),
+        (model_hooks.Report, "read_llm_response"),
+        (Store, "add_calls"),
+    ],
+)
+async def test_a_bug_does_not_reach_the_agent(monkeypatch, caplog, owner, name):
+    monkeypatch.setattr(owner, name, bug)
+    await answers_despite("recorder-fault", caplog)
+
+
+async def test_a_backlog_sheds_prompts_and_keeps_every_call(monkeypatch):
+    monkeypatch.setattr(writer, "_BACKLOG", -1)
+    with recording() as run:
+        await ask(5)
+    assert [(call.usage.prompt, call.counted) for call in stored_calls()] == [(10, None)] * 5
+    assert [note.id for note in run.notes()] == ["recorder-behind"]
