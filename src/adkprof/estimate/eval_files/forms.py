@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -68,6 +69,19 @@ def is_eval_set(path: Path) -> bool:
 
 
 def find_eval_sets(folder: Path) -> Iterator[Path]:
+    return filter(is_eval_set, _json_files(folder))
+
+
+def foreign_file(folder: Path) -> str:
+    """The tail of a message about a folder that holds another tool's evals; else empty."""
+    for path in _json_files(folder):
+        with suppress(AdkprofError):
+            if tool := other_tool(read_json(path, limit=LIMIT)):
+                return f" ({path} is {tool})"
+    return ""
+
+
+def _json_files(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(
             name
@@ -79,7 +93,7 @@ def find_eval_sets(folder: Path) -> Iterator[Path]:
         for name in sorted(files):
             path = Path(parent, name)
             wanted = name.lower().endswith(".json") and not name.startswith(".")
-            if wanted and path.is_file() and is_eval_set(path):
+            if wanted and path.is_file():
                 yield path
 
 

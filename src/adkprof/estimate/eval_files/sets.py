@@ -50,11 +50,10 @@ class _Case(BaseModel):
 def read_eval_set(path: Path) -> tuple[EvalSet, list[Note]]:
     document = read_json(path, limit=LIMIT)
     form = form_of(document)
-    name = path.name.split(".")[0]
     if form == "current":
         return _current(path, document)
     if form == "scenarios" or document == {"scenarios": []}:
-        return _scenarios(path, name, document), []
+        return _scenarios(path, document), []
     if not isinstance(document, list) or other_tool(document):
         raise AdkprofError(f"{path}: {_what_it_is(document)}")
     first = document[0] if document else {"data": []}
@@ -70,7 +69,7 @@ def read_eval_set(path: Path) -> tuple[EvalSet, list[Note]]:
             f"`data`, but entry 0 has {listed(map(repr, keys)) or 'no keys'}"
         )
     try:
-        return convert_eval_set_to_pydantic_schema(name, document), []
+        return convert_eval_set_to_pydantic_schema("", document), []
     except ValidationError as error:
         raise invalid(f"{path}: initial_session", error) from error
 
@@ -100,14 +99,14 @@ def _current(path: Path, document: dict[str, Any]) -> tuple[EvalSet, list[Note]]
     return validated(EvalSet, path, renamed), notes
 
 
-def _scenarios(path: Path, name: str, document: Any) -> EvalSet:
+def _scenarios(path: Path, document: Any) -> EvalSet:
     cases = {}
     for scenario in validated(ConversationScenarios, path, document).scenarios:
         # The id that `adk eval_set add_eval_case` gives it, which is how history knows the case.
         content = json.dumps(scenario.model_dump(), sort_keys=True).encode()
         case_id = hashlib.sha256(content).hexdigest()[:8]
         cases[case_id] = EvalCase(eval_id=case_id, conversation_scenario=scenario)
-    return EvalSet(eval_set_id=name, eval_cases=list(cases.values()))
+    return EvalSet(eval_set_id="", eval_cases=list(cases.values()))
 
 
 def _what_it_is(document: Any) -> str:

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from google.adk.evaluation.eval_case import EvalCase, get_all_tool_calls
 from google.adk.evaluation.eval_config import EvalConfig
 
 from adkprof.errors import AdkprofError, did_you_mean
 from adkprof.estimate.eval_files.configs import ChosenConfig, find_config, read_config
-from adkprof.estimate.eval_files.forms import find_eval_sets
+from adkprof.estimate.eval_files.forms import find_eval_sets, foreign_file
 from adkprof.estimate.eval_files.sets import read_eval_set
 from adkprof.records.run import Note
 
@@ -20,7 +22,7 @@ from adkprof.records.run import Note
 @dataclass(frozen=True, kw_only=True)
 class Suite:
     path: Path
-    eval_set_id: str
+    eval_set_id: str  # empty for the forms that have none
     cases: tuple[EvalCase, ...]
     selected: tuple[str, ...] = ()  # the ids after the colon of `file:a,b`
     config: EvalConfig
@@ -32,7 +34,15 @@ class Suite:
     agent_name: str = ""  # a sub-agent that is evaluated in place of the root
     notes: tuple[Note, ...] = ()
 
-    @property
+    @cached_property
+    def criteria(self) -> dict[str, dict[str, Any]]:
+        """Each metric's options as they were written, in either spelling."""
+        return {
+            name: {"threshold": value} if isinstance(value, float | int) else value.model_dump()
+            for name, value in self.config.criteria.items()
+        }
+
+    @cached_property
     def simulated(self) -> bool:
         return any(case.conversation_scenario for case in self.cases)
 
@@ -75,7 +85,7 @@ def expected_tools(suites: Iterable[Suite]) -> Counter[str]:
 
 def rubric_text(suites: Iterable[Suite]) -> str:
     """Every rubric of the configs, cases and turns, and every scenario: text that names tools."""
-    texts = []
+    texts: list[str] = []
     for suite in suites:
         for criterion in suite.config.criteria.values():
             texts.extend(_strings(getattr(criterion, "rubrics", None)))
@@ -109,7 +119,7 @@ def _files(spec: str, base: Path, agent: Path | None) -> list[tuple[Path, list[s
             raise AdkprofError(f"{spec}: cases can be chosen from a file, not from a folder")
         found = list(find_eval_sets(path))
         if not found:
-            raise AdkprofError(f"{path}: no eval sets in this folder")
+            raise AdkprofError(f"{path}: no eval sets in this folder{foreign_file(path)}")
         return [(file, None) for file in found]
     by_id = agent / f"{name}.evalset.json" if agent else path
     return [(by_id if os.path.lexists(by_id) and not os.path.lexists(path) else path, ids)]

@@ -1,0 +1,148 @@
+"""The calls that the agent makes in one conversation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from google.adk.evaluation.eval_case import EvalCase
+
+from adkprof.estimate import priors
+from adkprof.estimate.agent.caching import Caches, CacheUse, as_recorded
+from adkprof.estimate.agent.prompts import Session, recorded_prompt
+from adkprof.estimate.cast import Actor
+from adkprof.estimate.history.sizes import model_of
+from adkprof.estimate.predicted import predicted, within_limits
+from adkprof.estimate.priors import Level
+from adkprof.estimate.script import Step, Turn
+from adkprof.estimate.stage import Stage
+from adkprof.prices.book import clean_model_name
+from adkprof.records.call import Call, ToolCall
+from adkprof.records.prompt import Segment
+from adkprof.records.usage import Usage
+
+_SUMMARISER_TEXT = 150  # tokens
+
+
+def agent_calls(
+    stage: Stage, case: EvalCase, turns: Sequence[Turn], level: Level
+) -> Iterator[Call]:
+    session = Session(stage.cast, case)
+    caches = Caches(stage.cast.cache, stage.book, stage.history.sizes, level)
+    compaction = stage.cast.compaction
+    for number, turn in enumerate(turns):
+        session.begin(turn)
+        for step in turn.steps:
+            yield from _step_calls(stage, session, caches, step, number, level)
+        yield from _recorded_others(stage, turn)
+        if compaction and turn.steps and not turn.steps[0].recorded:
+            due = compaction.interval and (number + 1) % compaction.interval == 0
+            actor, threshold = turn.steps[0].actor, compaction.token_threshold
+            if due or (threshold and actor.count.total + session.size >= threshold):
+                yield _compaction(stage, actor, session, level)
+
+
+def _step_calls(
+    stage: Stage, session: Session, caches: Caches, step: Step, turn: int, level: Level
+) -> Iterator[Call]:
+    actor, llm, recorded = step.actor, step.actor.llm, step.recorded
+    same_model = bool(recorded and _same_model(actor, recorded))
+    if recorded and recorded.counted:
+        pieces = recorded_prompt(actor, recorded, same_model=same_model)
+    else:
+        pieces = session.prompt(step)
+    prompt = sum(piece.tokens for piece in pieces)
+    output, thinking = map(round, within_limits(step.output, step.thinking, llm))
+    session.end(step, output, thinking)
+
+    cache = caches.use(actor, step.thread, turn, prompt)
+    if recorded and recorded.usage and same_model:
+        cache = _recorded_cache(recorded, prompt, caches.minimum(actor), cache)
+    if cache.created and caches.config:
+        yield _new_cache(stage, actor, pieces, cache.created, caches.config.ttl_seconds)
+
+    base = recorded.usage if recorded and recorded.usage else _built_in_usage(step, level)
+    usage = replace(
+        base,
+        prompt=prompt,
+        cached=cache.read,
+        cache_write=cache.written,
+        cache_write_1h=min(base.cache_write_1h, cache.written),
+        output=output,
+        thinking=thinking,
+    )
+    yield predicted(
+        llm,
+        pieces,
+        usage,
+        stage.at,
+        agent_path=actor.node.path,
+        approximate=actor.count.approximate,
+        tools=actor.count.tools,
+        tool_calls=tuple(ToolCall(use.name) for use in step.uses if use.name),
+        latency=(recorded and recorded.latency) or stage.history.sizes.seconds("agent"),
+    )
+
+
+def _same_model(actor: Actor, call: Call) -> bool:
+    return model_of(call) == clean_model_name(actor.llm.model)
+
+
+def _recorded_cache(call: Call, prompt: int, minimum: int, modelled: CacheUse) -> CacheUse:
+    """The recorded share, unless the prompt has since grown or shrunk past the cache's minimum."""
+    assert call.usage is not None
+    if (call.usage.prompt >= minimum) != (prompt >= minimum):
+        return modelled
+    head = sum(s.tokens for s in call.segments if s.kind in ("instruction", "tool_schema"))
+    return as_recorded(call.usage, head, prompt)
+
+
+def _built_in_usage(step: Step, level: Level) -> Usage:
+    if step.uses or not any("search" in name for name in step.actor.llm.builtin_tools):
+        return Usage()
+    searches = priors.SEARCHES[level]
+    return Usage(searches=searches, searched_prompts=min(searches, 1))
+
+
+def _new_cache(stage: Stage, actor: Actor, pieces: list[Segment], size: int, ttl: int) -> Call:
+    held, room = [], size
+    for piece in pieces:
+        held.append(piece._replace(tokens=min(piece.tokens, room)))
+        room -= held[-1].tokens
+    usage = Usage(prompt=size, cache_token_seconds=size * ttl)
+    path, tools = actor.node.path, actor.count.tools
+    return predicted(actor.llm, held, usage, stage.at, role="cache", agent_path=path, tools=tools)
+
+
+def _compaction(stage: Stage, actor: Actor, session: Session, level: Level) -> Call:
+    pieces = [Segment("template", "", _SUMMARISER_TEXT), Segment("history", "", session.size)]
+    usage = Usage(prompt=_SUMMARISER_TEXT + session.size, output=priors.SUMMARY[level])
+    session.compact(usage.output)
+    return predicted(
+        actor.llm,
+        pieces,
+        usage,
+        stage.at,
+        role="compaction",
+        agent_path=actor.node.path,
+        latency=stage.history.sizes.seconds("compaction"),
+    )
+
+
+def _recorded_others(stage: Stage, turn: Turn) -> Iterator[Call]:
+    """Compaction and tools' own calls happen again as they did. A cache holds today's head."""
+    growth = 1.0
+    for call in turn.others:
+        assert call.usage is not None
+        actor = stage.cast.find(call.agent_path) if call.role == "cache" else None
+        if actor and not (stage.cast.cache and _same_model(actor, call)):
+            continue
+        if not call.count:  # storage refunded for the cache before it
+            stored = round(call.usage.cache_token_seconds * growth)
+            call = replace(call, usage=replace(call.usage, cache_token_seconds=stored))
+        elif actor and call.counted and call.usage.prompt:
+            pieces = recorded_prompt(actor, call, same_model=True)
+            prompt = sum(piece.tokens for piece in pieces)
+            growth = prompt / call.usage.prompt
+            stored = round(call.usage.cache_token_seconds * growth)
+            usage = replace(call.usage, prompt=prompt, cache_token_seconds=stored)
+            call = replace(call, usage=usage, segments=tuple(pieces), tools=actor.count.tools)
+        yield replace(call, id="predicted", run="", at=stage.at, basis="predicted", counted=None)

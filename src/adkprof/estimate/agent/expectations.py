@@ -1,0 +1,81 @@
+"""What an eval case says will happen in each turn."""
+
+import re
+from dataclasses import dataclass
+
+from google.adk.evaluation.eval_case import (
+    IntermediateData,
+    Invocation,
+    get_all_tool_calls,
+    get_all_tool_responses,
+)
+
+from adkprof.estimate.eval_files import Suite
+from adkprof.estimate.script import NOTHING, Text
+
+_STEP_END = re.compile(r"[.!?;。](?:\s|$)|\n|\bthen\b")
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedCall:
+    name: str
+    arguments: dict[str, object]
+    written: Text  # the arguments
+    result: Text | None
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    user: Text
+    calls: tuple[ExpectedCall, ...] | None = None  # None when the case does not say
+    answer: Text = NOTHING
+    asides: tuple[Text, ...] = ()  # what the agent says before its answer
+    invocation: Invocation | None = None
+
+
+def expectation_of(turn: Invocation) -> Expectation:
+    data = turn.intermediate_data
+    results: dict[str | None, list[Text]] = {}
+    for response in get_all_tool_responses(data):
+        if response.response:
+            results.setdefault(response.name, []).append(Text.of_json(response.response))
+    calls = tuple(
+        ExpectedCall(
+            call.name or "",
+            call.args or {},
+            Text.of_json(call.args or {}),
+            results[call.name].pop(0) if results.get(call.name) else None,
+        )
+        for call in get_all_tool_calls(data)
+    )
+    return Expectation(
+        user=Text.of_content(turn.user_content),
+        calls=None if data is None else calls,
+        answer=Text.of_content(turn.final_response),
+        asides=asides_of(turn),
+        invocation=turn,
+    )
+
+
+def asides_of(turn: Invocation) -> tuple[Text, ...]:
+    data = turn.intermediate_data
+    if isinstance(data, IntermediateData):
+        said = [
+            Text("\n".join(part.text or "" for part in parts))
+            for _, parts in data.intermediate_responses
+        ]
+    else:
+        said = [Text.of_content(event.content) for event in data.invocation_events] if data else []
+    return tuple(text for text in said if text.flat)
+
+
+def matches_exactly(suite: Suite) -> bool:
+    """Whether the config fails a case for any tool call that the case does not list."""
+    if (options := suite.criteria.get("tool_trajectory_avg_score")) is None:
+        return False
+    match = options.get("match_type", options.get("matchType", 0))
+    return str(match).strip().upper() in ("0", "EXACT")
+
+
+def steps_in(plan: str) -> int:
+    return sum(len(step.strip()) > 3 for step in _STEP_END.split(plan))

@@ -1,0 +1,229 @@
+"""Walks the agent tree the way a turn would, following the tool calls that the case expects."""
+
+from collections import deque
+from itertools import count
+
+from adkprof.estimate import priors
+from adkprof.estimate.agent.expectations import Expectation, ExpectedCall
+from adkprof.estimate.agent.workflows import steps_of
+from adkprof.estimate.cast import EXIT_LOOP, TRANSFER, Actor, Cast
+from adkprof.estimate.history.sizes import Sizes
+from adkprof.estimate.priors import Level, Spread
+from adkprof.estimate.script import NOTHING, Step, Text, ToolUse, Turn
+from adkprof.records.snapshot import Node
+
+MOST_CALLS_A_TURN = 500  # ADK's own limit
+_CALL_FRAMING = 6  # tokens around a call's name and arguments
+_NO_RESULT = Text.of_json({"result": None})
+_MOST_DELEGATIONS = 3
+
+
+class Planner:
+    """Plans one conversation, in one scenario, a turn at a time."""
+
+    def __init__(self, cast: Cast, sizes: Sizes, level: Level, start: Node, *, exact: bool) -> None:
+        self._cast, self._sizes, self._level, self._exact = cast, sizes, level, exact
+        self._start = self._active = start
+        self._threads = count(1)
+        self._turns = 0
+        self._skills: frozenset[str] = frozenset()
+        self._steps: list[Step] = []
+        self._expected: deque[ExpectedCall] = deque()
+        self._listed = False  # whether the case lists this turn's tool calls
+        self._followed = 0  # expected calls since the last answer
+
+    def turn(self, expectation: Expectation) -> Turn:
+        self._steps, self._followed = [], 0
+        self._expected, self._listed = deque(expectation.calls or ()), expectation.calls is not None
+        last = self._run(self._active, 0, leading=True)
+        # A sub-agent keeps the conversation only if it can hand it back.
+        keeps = last.llm and TRANSFER in self._cast.actors[last.path].tool_names
+        self._active = last if keeps and last.reached_by == "transfer" else self._start
+        self._turns += 1
+        turn = Turn(user=expectation.user, steps=self._steps, expected=expectation.invocation)
+        self._fill_in_words(turn, expectation)
+        return turn
+
+    def helper_steps(self, node: Node) -> list[Step]:
+        """One use of an AgentTool, by itself."""
+        self._steps = []
+        self._run(node, next(self._threads))
+        return self._steps
+
+    def _run(self, node: Node, thread: int, *, leading: bool = False) -> Node:
+        """Returns the agent that spoke last. A `leading` agent faces the user by itself."""
+        if len(self._steps) >= MOST_CALLS_A_TURN:
+            return node
+        if node.llm is None:
+            wanted = {call.name for call in self._expected} if not thread else set()
+            for child in steps_of(self._cast, node, self._level, wanted):
+                self._run(child, thread)
+            return node
+        while (target := self._act(node, thread, leading)) is not None:
+            node = target
+            if node.llm is None or len(self._steps) >= MOST_CALLS_A_TURN:
+                return self._run(node, thread)
+        return node
+
+    def _act(self, node: Node, thread: int, leading: bool) -> Node | None:
+        """One agent's calls, up to its answer or to the transfer whose target is returned."""
+        tools = self._cast.actors[node.path].tool_names
+        listed = self._listed and not thread
+        while listed and self._expected:
+            call = self._expected[0]
+            if call.name == TRANSFER and (TRANSFER in tools or leading):
+                self._expected.popleft()
+                if target := self._cast.named(str(call.arguments.get("agent_name"))):
+                    return self._transfer(node, target, thread)
+            elif call.name not in tools and (target := self._way_to(node, call.name)):
+                return self._transfer(node, target, thread)
+            elif call.name in tools or leading or not self._offered(call.name):
+                self._follow(node, thread)
+                if call.name == EXIT_LOOP:
+                    return None
+            else:
+                break  # a later step of the workflow has it
+        if not listed and (target := self._unlisted_transfer(node)):
+            return self._transfer(node, target, thread)
+        self._improvise(node, thread, self._rounds(listed, leading))
+        self._answer(node, thread)
+        return None
+
+    def _offered(self, tool: str) -> bool:
+        return tool in self._cast.offered(self._start)
+
+    def _way_to(self, node: Node, tool: str) -> Node | None:
+        """The next agent on the way to one that has this tool, where the case omits transfers."""
+        for child in self._cast.children(node, "transfer"):
+            if tool in self._cast.offered(child):
+                return child
+        above = self._cast.ancestors(node) if node.reached_by == "transfer" else []
+        within = len(node.path) > len(self._start.path)
+        return above[0] if above and within and above[0].llm and self._offered(tool) else None
+
+    def _unlisted_transfer(self, node: Node) -> Node | None:
+        children = sorted(self._cast.children(node, "transfer"), key=self._cast.weight)
+        if not children or self._level is Level.LOW:
+            return None
+        return children[-1 if self._level is Level.HIGH else (len(children) - 1) // 2]
+
+    def _rounds(self, listed: bool, leading: bool) -> int:
+        if listed:
+            rounds = priors.extra_rounds(self._followed, exact=self._exact)
+        elif leading:
+            rounds = priors.LATER_TURN_ROUNDS if self._turns else priors.FIRST_TURN_ROUNDS
+        else:
+            rounds = priors.HELPER_ROUNDS
+        return rounds[self._level]
+
+    def _transfer(self, node: Node, target: Node, thread: int) -> Node:
+        arguments = Text.of_json({"agent_name": target.name})
+        self._call(node, thread, ToolUse(TRANSFER, arguments, _NO_RESULT))
+        return target
+
+    def _follow(self, node: Node, thread: int) -> None:
+        """At the low end, an agent asks for all the tools that it can in one call."""
+        call = self._expected.popleft()
+        actor = self._actor(node)
+        skill = next((s for s in actor.llm.skills if s.name in call.arguments.values()), None)
+        result = call.result or self._result(node, call.name)
+        if skill and call.name.endswith("load_skill"):
+            result, self._skills = Text.of_json(skill.loaded), self._skills | {skill.name}
+        use = ToolUse(call.name, call.written, result)
+        last = self._steps[-1] if self._steps else None
+        if self._level is Level.LOW and last and last.actor is actor and last.uses:
+            last.uses += (use,)
+            self._delegate(node, call.name)
+        else:
+            self._call(node, thread, use, actor)
+        self._followed += 1
+
+    def _improvise(self, node: Node, thread: int, rounds: int) -> None:
+        tools = self._cast.actors[node.path].tool_names - {TRANSFER, EXIT_LOOP}
+        helpers = [child.tool_name or child.name for child in self._cast.children(node, "tool")]
+        helpers = [name for name in helpers if name in tools]
+        if self._level is Level.HIGH:
+            delegated = _MOST_DELEGATIONS
+        else:  # in proportion to the share of its tools that are agents
+            delegated = min(
+                len(helpers), (2 * rounds * len(helpers) + len(tools)) // (2 * len(tools) or 1)
+            )
+        if len(helpers) == len(tools):
+            rounds = min(rounds, delegated) if helpers else 0
+        arguments = Text(size=self._size("call", node.name, priors.TOOL_CALL))
+        for number in range(rounds):
+            name = helpers[number % len(helpers)] if helpers and number < delegated else ""
+            self._call(node, thread, ToolUse(name, arguments, self._result(node, name)))
+
+    def _call(self, node: Node, thread: int, use: ToolUse, actor: Actor | None = None) -> None:
+        actor = actor or self._actor(node)
+        output = use.arguments.tokens(self._cast.model)
+        if use.arguments.flat:
+            output += Text(use.name).tokens(self._cast.model) + _CALL_FRAMING
+        self._add(actor, thread, output, uses=(use,))
+        self._delegate(node, use.name)
+
+    def _delegate(self, node: Node, tool: str) -> None:
+        if helper := self._cast.helper(node, tool):
+            followed = self._followed
+            self._run(helper, next(self._threads))
+            self._followed = followed
+
+    def _answer(self, node: Node, thread: int) -> None:
+        size = self._size("answer", node.name, priors.ANSWER)
+        self._add(self._actor(node), thread, size, says=Text(size=size))
+        self._followed = 0
+
+    def _result(self, node: Node, tool: str) -> Text:
+        if tool == EXIT_LOOP:
+            return _NO_RESULT
+        prior = priors.ANSWER if self._cast.helper(node, tool) else priors.TOOL_RESULT
+        return Text(size=self._size("result", tool, prior))
+
+    def _add(
+        self,
+        actor: Actor,
+        thread: int,
+        output: int,
+        *,
+        says: Text = NOTHING,
+        uses: tuple[ToolUse, ...] = (),
+    ) -> None:
+        llm = actor.llm
+        # Claude thinks only when it is asked to.
+        thinks = "claude" not in llm.model or llm.thinking_budget or llm.thinking_level
+        prior = priors.THINKING if thinks else Spread(0, 0, 0)
+        thinking = self._size("thinking", actor.node.name, prior)
+        if len(self._steps) < MOST_CALLS_A_TURN:
+            self._steps.append(
+                Step(
+                    actor=actor,
+                    thread=thread,
+                    says=says,
+                    uses=uses,
+                    output=output,
+                    thinking=thinking,
+                )
+            )
+
+    def _fill_in_words(self, turn: Turn, expectation: Expectation) -> None:
+        """The reference answer stands for the real one, until real ones have been measured."""
+        steps = turn.in_session
+        asides = expectation.asides[sum(step.says != NOTHING for step in steps[:-1]) :]
+        for step, aside in zip((step for step in steps if step.uses), asides, strict=False):
+            step.says = aside
+            step.output += aside.tokens(self._cast.model)
+        if not (steps and not steps[-1].uses and expectation.answer.flat):
+            return
+        last, size = steps[-1], expectation.answer.tokens(self._cast.model)
+        if self._level is Level.LIKELY and not self._sizes.knows("answer", last.actor.node.name):
+            last.says, last.output = expectation.answer, size
+        elif self._level is not Level.LIKELY:
+            size = max(last.output, 2 * size) if self._level else min(last.output, size)
+            last.says, last.output = Text(size=size), size
+
+    def _actor(self, node: Node) -> Actor:
+        return self._cast.actors[node.path].having_loaded(self._skills)
+
+    def _size(self, what: str, name: str, prior: Spread) -> int:
+        return self._sizes.of(what, name, prior)[self._level]

@@ -1,0 +1,140 @@
+"""What each of the agent's calls sends: its fixed head, and a history that grows call by call."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from google.adk.evaluation.eval_case import EvalCase
+from google.genai import types
+
+from adkprof.estimate.cast import Actor, Cast
+from adkprof.estimate.script import Step, Turn
+from adkprof.records.call import Call
+from adkprof.records.prompt import Segment, SegmentKind
+from adkprof.records.snapshot import Llm
+from adkprof.snapshot.requests import count_request
+from adkprof.tokens.count import count_text
+
+_HEAD = ("overhead", "instruction", "tool_schema")
+_FRAMING = 3  # tokens around a message
+# ADK retells another agent's event as the user's words. Later versions add a warning to each.
+_WARNING_SINCE = (2, 10)
+_RETOLD, _RETOLD_WITH_WARNING = 14, 130
+
+
+class _Event(NamedTuple):
+    author: str  # empty for the user
+    kind: SegmentKind
+    name: str
+    tokens: int
+
+
+@dataclass
+class _View:
+    """A thread as one agent has read it so far."""
+
+    read: int = 0
+    sizes: Counter[tuple[SegmentKind, str]] = field(default_factory=Counter)
+
+
+class Session:
+    """The events of one conversation, and of the AgentTools used in it."""
+
+    def __init__(self, cast: Cast, case: EvalCase) -> None:
+        self._cast = cast
+        self._events: dict[int, list[_Event]] = defaultdict(list)
+        self._views: dict[tuple[int, str], _View] = defaultdict(_View)
+        self._request = (
+            0  # the size of the latest tool call, which is all that an AgentTool is told
+        )
+        self._retold = _RETOLD if cast.adk < _WARNING_SINCE else _RETOLD_WITH_WARNING
+        given = case.session_input
+        state = given.state if given else {}
+        self._state = {
+            key: count_text(str(value), model=cast.model) for key, value in state.items()
+        }
+        for event in getattr(given, "events", None) or ():
+            if content := getattr(event, "content", None):
+                self._add(0, "", "history", "", self._count(content).total())
+
+    @property
+    def size(self) -> int:
+        return sum(event.tokens for event in self._events[0])
+
+    def begin(self, turn: Turn) -> None:
+        content = turn.expected.user_content if turn.expected else None
+        if content and any(part.text is None for part in content.parts or ()):
+            for kind, tokens in self._count(content).items():
+                self._add(0, "", kind, "", tokens)
+        else:
+            self._add(0, "", "user", "", turn.user.tokens(self._cast.model) + _FRAMING)
+
+    def prompt(self, step: Step) -> list[Segment]:
+        actor, events = step.actor, self._events[step.thread]
+        if step.thread and not events:
+            self._add(step.thread, "", "user", "", self._request + _FRAMING)
+        view = self._views[step.thread, actor.node.name]
+        for author, kind, name, tokens in events[view.read :]:
+            if author != actor.node.name and not actor.llm.include_contents:
+                view.sizes.clear()
+            if author not in ("", actor.node.name):
+                kind, name, tokens = "history", "", tokens + self._retold
+            elif kind == "user":
+                view.sizes["history", ""] += view.sizes.pop(("user", ""), 0)
+            view.sizes[kind, name] += tokens
+        view.read = len(events)
+        pasted = sum(self._state.get(key, 0) for key in actor.llm.missing_state)
+        head = [
+            piece._replace(tokens=piece.tokens + pasted) if piece.kind == "instruction" else piece
+            for piece in actor.head
+        ]
+        return head + [Segment(kind, name, size) for (kind, name), size in view.sizes.items()]
+
+    def end(self, step: Step, output: int, thinking: int) -> None:
+        actor, author = step.actor, step.actor.node.name
+        # Gemini 3 is sent its own thinking back, sealed, and bills it again.
+        resent = thinking if actor.count.rule == "gemini-3" else 0
+        self._add(step.thread, author, "history", "", output + resent + _FRAMING)
+        for use in step.uses:
+            tokens = use.result.tokens(self._cast.model) + _FRAMING
+            self._add(step.thread, author, "tool_result", use.name or "(other tools)", tokens)
+        if step.uses:
+            self._request = output // len(step.uses)
+        elif actor.llm.output_key:
+            self._state[actor.llm.output_key] = output
+
+    def compact(self, summary: int) -> None:
+        self._events[0] = [_Event("", "history", "", summary)]
+        self._views.clear()
+
+    def _add(self, thread: int, author: str, kind: SegmentKind, name: str, tokens: int) -> None:
+        self._events[thread].append(_Event(author, kind, name, tokens))
+
+    def _count(self, content: types.Content) -> Counter[SegmentKind]:
+        sizes = Counter[SegmentKind]()
+        for piece in count_request(Llm(model=self._cast.model), [content]).pieces:
+            sizes["media" if piece.kind == "media" else "user"] += piece.tokens
+        return sizes
+
+
+def recorded_prompt(actor: Actor, call: Call, *, same_model: bool) -> list[Segment]:
+    """A recorded prompt with today's instruction and tools in place of those it had."""
+    assert call.usage is not None and call.counted
+    was = Counter[str]()
+    for segment in call.segments:
+        was[segment.kind] += segment.tokens
+    now = {piece.kind: piece.tokens for piece in actor.head if piece.kind in _HEAD}
+    # How the provider's count stood to ours.
+    scale = (call.usage.prompt - was["unattributed"] - was["media"]) / max(
+        call.counted - was["media"], 1
+    )
+    scale = scale if same_model and not was["media"] else 1
+    head = []
+    for kind, tokens in now.items():
+        tokens = round(tokens * scale)
+        # State was pasted into the recorded instruction, and is missing from today's.
+        stateful = kind == "instruction" and actor.llm.missing_state and was[kind] > tokens
+        head.append(
+            Segment(kind, "", was[kind] if stateful or abs(tokens - was[kind]) <= 1 else tokens)
+        )
+    return head + [Segment(*piece[:3]) for piece in call.segments if piece.kind not in _HEAD]

@@ -1,0 +1,47 @@
+"""Which children an agent that calls no model runs, and how often."""
+
+from collections.abc import Collection, Iterator
+
+from adkprof.estimate import priors
+from adkprof.estimate.cast import Cast
+from adkprof.estimate.priors import Level
+from adkprof.records.snapshot import Edge, Node
+
+
+def steps_of(cast: Cast, node: Node, level: Level, wanted: Collection[str]) -> Iterator[Node]:
+    """`wanted` are the tools that the case expects, which show the routes that it takes."""
+    children = cast.children(node, "step")
+    repeats = 1
+    if node.kind == "loop":
+        repeats = min(priors.LOOP_ITERATIONS[level], node.max_iterations or 1_000)
+    elif node.edges:
+        by_name = {child.name: child for child in children}
+        needed = {c.name for c in children if not cast.offered(c).isdisjoint(wanted)}
+        taken, cyclic = _route(node.edges, level, needed)
+        children = [by_name[name] for name in taken if name in by_name]
+        repeats = priors.LOOP_ITERATIONS[level] if cyclic else 1
+    for _ in range(repeats):
+        for child in children:
+            yield from [child] * (priors.WORK_ITEMS[level] if child.per_item else 1)
+
+
+def _route(edges: tuple[Edge, ...], level: Level, needed: set[str]) -> tuple[list[str], bool]:
+    """Every route at the high end, else one from each choice. Also: whether a route leads back."""
+    taken, cyclic = ["START"], False
+    for source in taken:
+        leaving = [edge for edge in edges if edge.source == source]
+        choices = [edge.target for edge in leaving if edge.conditional]
+        cyclic = cyclic or any(source in _reachable(edges, choice) for choice in choices)
+        onward = [choice for choice in choices if choice not in taken]
+        if level is not Level.HIGH:
+            onward = [choice for choice in onward if choice in needed] or onward[:1]
+        always = [edge.target for edge in leaving if not edge.conditional]
+        taken += [name for name in dict.fromkeys(always + onward) if name not in taken]
+    return taken[1:], cyclic
+
+
+def _reachable(edges: tuple[Edge, ...], start: str) -> list[str]:
+    found = [start]
+    for name in found:
+        found += {edge.target for edge in edges if edge.source == name}.difference(found)
+    return found

@@ -1,0 +1,160 @@
+"""Says what a tier's figures rest on: which inputs, which measurements and which guesses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from adkprof.estimate import priors
+from adkprof.estimate.agent.caching import caches_by_itself
+from adkprof.estimate.agent.expectations import matches_exactly
+from adkprof.estimate.forecast import Forecast
+from adkprof.records.snapshot import Llm
+from adkprof.records.words import counted, listed
+
+_BACKENDS = {"gemini": "the Gemini API", "vertex": "Vertex AI"}
+
+
+def assumptions(forecast: Forecast) -> list[str]:
+    """Those that hold for every tier read the same in each, so that a report prints them once."""
+    parts = (_inputs, _backends, _history, _calls, _sizes, _caching, _unseen)
+    return list(dict.fromkeys(line for part in parts for line in part(forecast)))
+
+
+def _inputs(forecast: Forecast) -> Iterator[str]:
+    files = defaultdict(list)
+    for suite in forecast.plan.suites:
+        config = f"config {suite.config_path}" if suite.config_path else "ADK's default criteria"
+        how = f"{config} ({suite.config_why}); {counted(suite.runs, 'run')} ({suite.runs_why})"
+        files[how].append(str(suite.path))
+    for how, paths in files.items():
+        yield f"{forecast.plan.name}: {listed(dict.fromkeys(paths))}, with {how}."
+
+
+def _backends(forecast: Forecast) -> Iterator[str]:
+    snapshot = forecast.stage.cast.snapshot
+    agents = listed(dict.fromkeys(_where(llm) for _, llm in snapshot.llm_agents()))
+    why = "as its snapshot says" if not forecast.stage.what_if.model else "following --model"
+    yield f"The agent calls {agents or 'no model'}, {why}."
+    graders = [judge for panel in forecast.panels for judge in panel.judges]
+    graders += [panel.simulating for panel in forecast.panels if panel.suite.simulated]
+    if any(grader.llm.client == "gemini" for grader in graders):
+        backend = _BACKENDS[snapshot.backend] + (
+            f" in {snapshot.region}" if snapshot.region else ""
+        )
+        yield f"Gemini judges and simulators use {backend}, which the agent's environment selects."
+
+
+def _where(llm: Llm) -> str:
+    region = f" in {llm.region}" if llm.region else ""
+    backend = _BACKENDS.get(llm.backend, llm.backend) or "its maker's own API"
+    return f"{llm.model} on {backend}{region}"
+
+
+def _history(forecast: Forecast) -> Iterator[str]:
+    runs = forecast.stage.history.runs
+    if not runs:
+        yield "No history, so the agent's part is a guess: one recorded run narrows it."
+        return
+    yield f"History: {listed(runs[::-1], 8)}. Sizes measured there replace the guesses."
+    if known := sum(bool(case.learned_from) for case in forecast.cases):
+        total = counted(len(forecast.cases), "case")
+        yield f"{forecast.plan.name}: finished runs set the likely figures of {known} of {total}."
+
+
+def _calls(forecast: Forecast) -> Iterator[str]:
+    guessed = [case for case in forecast.cases if not case.learned_from]
+    static = [case for case in guessed if case.case.conversation]
+    listing = [
+        (turn.intermediate_data is not None, matches_exactly(case.suite))
+        for case in static
+        for turn in case.case.conversation or ()
+    ]
+    if (True, True) in listing:
+        yield (
+            "Under EXACT matching the agent makes the expected tool calls; at the high"
+            " end, twice as many."
+        )
+    if (True, False) in listing:
+        yield (
+            "Without EXACT matching the expected tool calls are a floor: likely half as many"
+            " again, and three times as many and four more at the high end."
+        )
+    simulated = any(case.case.conversation_scenario for case in guessed)
+    if simulated or any(not lists for lists, _ in listing):
+        yield (
+            f"Where no tool calls are listed, a first turn has {priors.FIRST_TURN_ROUNDS} rounds of"
+            f" them and a later one {priors.LATER_TURN_ROUNDS} (low / likely / high)."
+        )
+    if simulated:
+        yield (
+            "A simulated user stops after 1 turn (low), 3 to 8 by the length of its plan (likely),"
+            " or 10 to 16 (high). The ceiling is the high end run to the turn limit."
+        )
+    if guessed and any(node.kind == "loop" for node in forecast.stage.cast.snapshot.agents):
+        yield f"A loop goes round {priors.LOOP_ITERATIONS} times, or to its max_iterations."
+
+
+def _sizes(forecast: Forecast) -> Iterator[str]:
+    if all(case.learned_from for case in forecast.cases) and not _unmeasured_graders(forecast):
+        return
+    yield (
+        f"Guessed tokens, low / likely / high: a tool result {priors.TOOL_RESULT}; an answer"
+        f" {priors.ANSWER}, or as long as the reference; thinking {priors.THINKING} a call."
+    )
+    if _unmeasured_graders(forecast):
+        reply = priors.Spread(
+            *map(sum, zip(priors.JUDGE_OUTPUT, priors.JUDGE_THINKING, strict=True))
+        )
+        yield (
+            "Judges' and simulators' calls and prompts are rehearsed with ADK's own code. A"
+            f" judge's output and thinking are guessed at {reply} tokens, and it hits the cache at"
+            " the low end only."
+        )
+    if not forecast.stage.history.runs:
+        yield f"A call takes {priors.SECONDS_A_CALL:g} s, and tools take none."
+
+
+def _unmeasured_graders(forecast: Forecast) -> bool:
+    sizes = forecast.stage.history.sizes
+    return any(
+        not sizes.knows("grader output", grading.grader.name)
+        for panel in forecast.panels
+        for grading in [*panel.judges, *[panel.simulating] * panel.suite.simulated]
+    )
+
+
+def _caching(forecast: Forecast) -> Iterator[str]:
+    if all(case.learned_from for case in forecast.cases):
+        return
+    snapshot = forecast.stage.cast.snapshot
+    for _, llm in snapshot.llm_agents():
+        if forecast.stage.cast.cache and (llm.client == "gemini" or "claude" in llm.model):
+            how = "caches its prefix under the App's ContextCacheConfig"
+        elif caches_by_itself(llm):
+            rate = forecast.stage.history.sizes.hit_rate(llm.model)
+            how = f"likely reads {rate:.0%} of a long enough repeated prefix from its cache"
+        else:
+            how = "is not cached" + (
+                ", having no ContextCacheConfig" if "claude" in llm.model else ""
+            )
+        yield f"{llm.model} {how}. The high end has no cache hits."
+
+
+def _unseen(forecast: Forecast) -> Iterator[str]:
+    stage = forecast.stage
+    for panel in forecast.panels:
+        for name in panel.hosted:
+            if hosted := stage.book.hosted_metric(name, stage.at.date()):
+                yield (
+                    f"{name}: {hosted.assumption} What ADK uploads is added to each."
+                    f" Source: {hosted.source.name}, {hosted.source.checked}."
+                )
+        if panel.matches_meaning:
+            yield (
+                "A semantic matcher is asked about no argument (low), half (likely) or all (high)."
+            )
+    if any(
+        "search" in name
+        for _, llm in stage.cast.snapshot.llm_agents()
+        for name in llm.builtin_tools
+    ):
+        yield f"An answer of an agent with built-in search takes {priors.SEARCHES} searches."

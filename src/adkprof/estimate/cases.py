@@ -1,0 +1,137 @@
+"""What one eval case costs in each scenario."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
+
+from google.adk.evaluation.eval_case import EvalCase
+
+from adkprof.estimate import priors
+from adkprof.estimate.agent.calls import agent_calls
+from adkprof.estimate.agent.expectations import (
+    Expectation,
+    expectation_of,
+    matches_exactly,
+    steps_in,
+)
+from adkprof.estimate.agent.planning import Planner
+from adkprof.estimate.agent.replay import replay
+from adkprof.estimate.history.recordings import Recording
+from adkprof.estimate.judges.panel import Panel
+from adkprof.estimate.predicted import repeated
+from adkprof.estimate.priors import Level
+from adkprof.estimate.script import Text, Turn
+from adkprof.estimate.stage import Stage
+from adkprof.records.call import Call
+from adkprof.records.cost import ZERO
+
+MOST_TURNS = 200  # a higher turn limit is as good as none
+
+
+class Bounds(NamedTuple):
+    low: Decimal
+    high: Decimal
+    ceiling: Decimal | None  # None when the conversation has no turn limit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One way that one run of the case may go."""
+
+    calls: list[Call]
+    usd: Decimal  # of the calls that have a price
+    judges_usd: Decimal
+    turns: int
+    using: Counter[str]  # per tool, the turns that call it
+
+    def seconds(self, *, judging: bool) -> float:
+        return sum(c.latency or 0 for c in self.calls if (c.role == "judge") == judging)
+
+
+class CaseEstimate:
+    """Dollars are for all the suite's runs."""
+
+    def __init__(self, stage: Stage, panel: Panel, case: EvalCase) -> None:
+        suite = panel.suite
+        self._stage, self._panel, self.suite, self.case = stage, panel, suite, case
+        self._limit = panel.simulator.turn_limit
+        if scenario := case.conversation_scenario:
+            self._expected = [Expectation(Text(scenario.starting_prompt))]
+        else:
+            self._expected = [expectation_of(turn) for turn in case.conversation or ()]
+        self.learned_from: list[Recording] = []
+        self._seen: list[Outcome] = []
+        for recording in stage.history.recordings(suite, case, self._limit):
+            if turns := replay(recording, self._expected, stage.cast, stage.history):
+                kept = turns[: self._limit] if scenario else turns
+                self._seen.append(self._outcome(kept, Level.LIKELY, (recording, turns)))
+                self.learned_from.append(recording)
+        self.runs = _share_out(self._seen or [self._planned(Level.LIKELY)], suite.runs)
+        self.likely = sum((outcome.usd * times for outcome, times in self.runs), ZERO)
+
+    def calls(self) -> Iterable[Call]:
+        return (repeated(call, times) for outcome, times in self.runs for call in outcome.calls)
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        low, planned = self._planned(Level.LOW).usd, self._planned(Level.HIGH)
+        high = planned.usd
+        if seen := [float(outcome.usd) for outcome in self._seen]:
+            ends = priors.narrowed(float(low), float(high), min(seen), max(seen), len(seen))
+            low, high = (Decimal(f"{end:.9f}") for end in ends)
+        low, high = (
+            min(low * self.suite.runs, self.likely),
+            max(high * self.suite.runs, self.likely),
+        )
+        if not self.case.conversation_scenario or planned.turns == self._limit:
+            return Bounds(low, high, high)
+        if self._limit is None or self._limit > MOST_TURNS:
+            return Bounds(low, high, None)
+        longest = self._planned(Level.HIGH, self._limit).usd
+        return Bounds(low, high, round(high * longest / planned.usd, 9) if planned.usd else high)
+
+    def _planned(self, level: Level, length: int | None = None) -> Outcome:
+        stage, expected = self._stage, self._expected
+        if scenario := self.case.conversation_scenario:
+            length = (
+                length or priors.conversation_turns(steps_in(scenario.conversation_plan))[level]
+            )
+            later = Expectation(Text(size=priors.USER_MESSAGE[level]))
+            expected = [*expected, *[later] * (length - 1)][: self._limit]
+        start, exact = stage.cast.start(self.suite.agent_name), matches_exactly(self.suite)
+        planner = Planner(stage.cast, stage.history.sizes, level, start, exact=exact)
+        return self._outcome([planner.turn(each) for each in expected], level)
+
+    def _outcome(
+        self, turns: list[Turn], level: Level, recorded: tuple[Recording, list[Turn]] | None = None
+    ) -> Outcome:
+        calls = [
+            *agent_calls(self._stage, self.case, turns, level),
+            *self._panel.calls(self.case, turns, level, recorded),
+        ]
+        costs = [(call, cost.total) for call in calls if (cost := self._stage.book.cost(call))]
+        used = ({use.name for step in turn.steps for use in step.uses} - {""} for turn in turns)
+        return Outcome(
+            calls,
+            usd=sum((usd for _, usd in costs), ZERO),
+            judges_usd=sum((usd for call, usd in costs if call.role == "judge"), ZERO),
+            turns=len(turns),
+            using=Counter(name for names in used for name in names),
+        )
+
+
+def _share_out(outcomes: Sequence[Outcome], runs: int) -> list[tuple[Outcome, int]]:
+    """Gives each run one of the outcomes, so that together they cost close to their mean."""
+    each, left = divmod(runs, len(outcomes))
+    times = [each] * len(outcomes)
+    mean = sum((outcome.usd for outcome in outcomes), ZERO) / len(outcomes)
+    owed = ZERO
+    for _ in range(left):
+        owed += mean
+        nearest = min(reversed(range(len(outcomes))), key=lambda i: abs(outcomes[i].usd - owed))
+        times[nearest] += 1
+        owed -= outcomes[nearest].usd
+    return [(outcome, count) for outcome, count in zip(outcomes, times, strict=True) if count]

@@ -1,0 +1,119 @@
+"""A snapshot's agents, with the part of each one's prompt that never changes counted once."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from google.adk import __version__ as adk_version
+
+from adkprof.errors import AdkprofError, did_you_mean
+from adkprof.records.prompt import PromptCount, Segment, merge_segments
+from adkprof.records.snapshot import Llm, Node, Snapshot
+from adkprof.snapshot.requests import count_request
+
+TRANSFER = "transfer_to_agent"
+EXIT_LOOP = "exit_loop"
+
+
+@dataclass(eq=False)
+class Actor:
+    """An LLM agent."""
+
+    node: Node
+    llm: Llm
+    _with_skills: dict[frozenset[str], "Actor"] = field(default_factory=dict)
+
+    @cached_property
+    def count(self) -> PromptCount:
+        return count_request(self.llm)
+
+    @cached_property
+    def head(self) -> tuple[Segment, ...]:
+        """All declarations are one segment here. They are told apart once calls are summed."""
+        return merge_segments(
+            piece._replace(name="") if piece.kind == "tool_schema" else piece
+            for piece in self.count.pieces
+        )
+
+    @cached_property
+    def tool_names(self) -> frozenset[str]:
+        """All that it can call, once it has loaded its skills."""
+        of_skills = (tool for skill in self.llm.skills for tool in skill.tools)
+        return frozenset(tool.name for tool in (*self.llm.tools, *of_skills))
+
+    def having_loaded(self, skills: frozenset[str]) -> "Actor":
+        """The same agent, declaring those skills' tools too."""
+        added = [tool for skill in self.llm.skills if skill.name in skills for tool in skill.tools]
+        if not added:
+            return self
+        if skills not in self._with_skills:
+            tools = {tool.name: tool for tool in (*self.llm.tools, *added)}
+            llm = self.llm.model_copy(update={"tools": tuple(tools.values())})
+            self._with_skills[skills] = Actor(self.node, llm)
+        return self._with_skills[skills]
+
+
+class Cast:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.actors = {node.path: Actor(node, node.llm) for node in snapshot.agents if node.llm}
+        self._nodes = {node.path: node for node in snapshot.agents}
+        self._children: dict[tuple[str, ...], list[Node]] = defaultdict(list)
+        for node in snapshot.agents[1:]:
+            self._children[node.path[:-1]].append(node)
+        self._offered: dict[tuple[str, ...], frozenset[str]] = {}
+        numbers = re.findall(r"\d{1,4}", snapshot.adk_version or adk_version)
+        self.adk = tuple(map(int, numbers[:2]))
+        # Evals on ADK 1.x do not load the App.
+        self.cache = snapshot.cache if self.adk >= (2,) else None
+        self.compaction = snapshot.compaction if self.adk >= (2,) else None
+        first = next(iter(self.actors.values()), None)
+        self.model = first.llm.model if first else "gemini"  # whose tokens sizes are given in
+
+    def start(self, name: str) -> Node:
+        """The agent under evaluation: the root, unless a sub-agent is named."""
+        if not name:
+            return self.snapshot.root
+        if node := self.named(name):
+            return node
+        names = [node.name for node in self.snapshot.agents]
+        raise AdkprofError(f"the agent has no sub-agent {name!r}{did_you_mean(name, names)}")
+
+    def named(self, name: str) -> Node | None:
+        return next((node for node in self.snapshot.agents if node.name == name), None)
+
+    def find(self, path: tuple[str, ...]) -> Actor | None:
+        """The agent that made a recorded call, even if it has since moved in the tree."""
+        alike = (actor for actor in self.actors.values() if (actor.node.name,) == path[-1:])
+        return self.actors.get(path) or next(alike, None)
+
+    def children(self, node: Node, reached_by: str) -> list[Node]:
+        return [child for child in self._children[node.path] if child.reached_by == reached_by]
+
+    def ancestors(self, node: Node) -> list[Node]:
+        """From its parent up."""
+        above = (node.path[:depth] for depth in range(len(node.path) - 1, 0, -1))
+        return [self._nodes[path] for path in above if path in self._nodes]
+
+    def helper(self, node: Node, tool: str) -> Node | None:
+        """The agent behind one of this agent's tools."""
+        return next(
+            (c for c in self.children(node, "tool") if tool == (c.tool_name or c.name)), None
+        )
+
+    def is_helper(self, node: Node) -> bool:
+        return any(each.reached_by == "tool" for each in (node, *self.ancestors(node)))
+
+    def offered(self, node: Node) -> frozenset[str]:
+        """The tools of an agent and of those beneath it that share its session."""
+        if node.path not in self._offered:
+            own = self.actors[node.path].tool_names if node.llm else frozenset()
+            beneath = (c for c in self._children[node.path] if c.reached_by != "tool")
+            self._offered[node.path] = own.union(*map(self.offered, beneath))
+        return self._offered[node.path]
+
+    def weight(self, node: Node) -> int:
+        """The fixed prompt tokens of an agent and all beneath it."""
+        depth = len(node.path)
+        return sum(a.count.total for path, a in self.actors.items() if path[:depth] == node.path)

@@ -1,0 +1,155 @@
+"""Adds up a tier's cases."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from adkprof.analysis.breakdown import group_totals
+from adkprof.analysis.documents.estimate import CaseCost, EvalInput, TierEstimate, Verdict
+from adkprof.analysis.documents.profile import Profile
+from adkprof.analysis.profile import build_profile
+from adkprof.estimate.cases import CaseEstimate
+from adkprof.estimate.eval_files import Suite
+from adkprof.estimate.judges.panel import Panel
+from adkprof.estimate.predicted import with_each_tool
+from adkprof.estimate.stage import Stage
+from adkprof.estimate.tiers import TierPlan
+from adkprof.records.call_set import CallSet
+from adkprof.records.cost import ZERO
+from adkprof.records.sums import sum_like_calls
+
+_CASES_AT_ONCE = 4  # ADK's default
+
+
+class Forecast:
+    """One tier under one what-if."""
+
+    def __init__(self, stage: Stage, plan: TierPlan) -> None:
+        self.stage, self.plan = stage, plan
+        self.panels = [Panel(stage, suite) for suite in plan.suites]
+        self._by_suite = [
+            [CaseEstimate(stage, panel, case) for case in panel.suite.cases]
+            for panel in self.panels
+        ]
+        self.cases = [case for cases in self._by_suite for case in cases]
+        self.likely_usd = sum((case.likely for case in self.cases), ZERO)
+
+    @property
+    def judges_usd(self) -> Decimal:
+        return sum(
+            (run.judges_usd * times for case in self.cases for run, times in case.runs), ZERO
+        )
+
+    @property
+    def ceiling_usd(self) -> Decimal | None:
+        ceilings = [case.bounds.ceiling for case in self.cases]
+        return None if None in ceilings else sum(filter(None, ceilings), ZERO)
+
+    def document(self) -> TierEstimate:
+        """Everything but its assumptions."""
+        suites, settings, book = self.plan.suites, self.plan.settings, self.stage.book
+        likely = self._profile()
+        usd = likely.totals.cost_usd
+        low = sum((case.bounds.low for case in self.cases), ZERO)
+        high = sum((case.bounds.high for case in self.cases), ZERO)
+        unpriced = list(dict.fromkeys(self._unpriced(likely)))
+        judged = [(call, book.cost(call)) for call in likely.calls if call.role == "judge"]
+        per_month = settings.per_month
+        return TierEstimate(
+            name=self.plan.name,
+            cases=len(self.cases),
+            runs=max((suite.runs for suite in suites), default=settings.runs or 1),
+            runs_guessed=any(suite.runs_guessed for suite in suites),
+            likely=likely,
+            likely_usd=usd,
+            low_usd=None if usd is None else min(low, usd),
+            high_usd=None if usd is None else max(high, usd),
+            ceiling_usd=None if usd is None else self.ceiling_usd,
+            minutes=sum(map(_seconds, suites, self._by_suite)) / 60,
+            per_month=per_month,
+            monthly_usd=None if usd is None or per_month is None else usd * per_month,
+            max_usd=settings.max_usd,
+            verdict=_verdict(usd or ZERO, high, settings.max_usd, bool(unpriced)),
+            metrics=group_totals(judged, "metric"),
+            dearest_cases=sorted(map(_case_cost, self.cases), key=lambda case: -case.likely_usd),
+            inputs=[_input(suite) for suite in suites],
+            history=self.stage.history.runs,
+            unpriced=unpriced,
+        )
+
+    def _profile(self) -> Profile:
+        sums = sum_like_calls(call for case in self.cases for call in case.calls())
+        calls = [
+            replace(with_each_tool(call), id=f"{call.id}:{number}")
+            for number, call in enumerate(sums)
+        ]
+        runs = [run for case in self.cases for run in case.runs]
+        using = Counter[str]()
+        for outcome, times in runs:
+            for name, turns in outcome.using.items():
+                using[name] += turns * times
+        call_set = CallSet(
+            calls=calls,
+            recent=(),
+            invocations=sum(outcome.turns * times for outcome, times in runs),
+            invocations_using=using,
+            title=self.plan.name,
+        )
+        return build_profile(call_set, self.stage.book)
+
+    def _unpriced(self, likely: Profile) -> Iterator[str]:
+        if not self.plan.suites:
+            yield "its evals (the tier names none)"
+        for panel in self.panels:
+            yield from panel.unpriced if panel.suite.cases else ()
+        for model, totals in likely.models.items():
+            if totals.unpriced_calls:
+                yield f"{model} (a model without a full price)"
+        for node in self.stage.cast.snapshot.agents if self.cases else ():
+            if node.kind == "remote":
+                yield f"{node.name} (a remote agent)"
+
+
+def _verdict(likely: Decimal, high: Decimal, limit: Decimal | None, unpriced: bool) -> Verdict:
+    if limit is None:
+        return "no-limit"
+    if likely > limit:
+        return "over"
+    return "unchecked" if unpriced else "at-risk" if high > limit else "within"
+
+
+def _seconds(suite: Suite, cases: list[CaseEstimate]) -> float:
+    """ADK runs a few cases at once, and judges none until the agent has finished them all."""
+    at_once = getattr(suite.config, "parallelism", None) or _CASES_AT_ONCE
+    total = 0.0
+    for judging in (False, True):
+        runs = [(run.seconds(judging=judging), times) for case in cases for run, times in case.runs]
+        shared = sum(seconds * times for seconds, times in runs) / at_once
+        total += max([shared, *(seconds for seconds, _ in runs)])
+    return total
+
+
+def _case_cost(case: CaseEstimate) -> CaseCost:
+    return CaseCost(
+        path=str(case.suite.path),
+        case=case.case.eval_id,
+        turns=max(outcome.turns for outcome, _ in case.runs),
+        calls=sum(call.count * times for outcome, times in case.runs for call in outcome.calls),
+        likely_usd=case.likely,
+        high_usd=case.bounds.high,
+        recorded_runs=len(case.learned_from),
+    )
+
+
+def _input(suite: Suite) -> EvalInput:
+    return EvalInput(
+        path=str(suite.path),
+        selected=list(suite.selected),
+        cases=len(suite.cases),
+        config=str(suite.config_path) if suite.config_path else None,
+        config_why=suite.config_why,
+        runs=suite.runs,
+        runs_why=suite.runs_why,
+        runs_guessed=suite.runs_guessed,
+    )

@@ -1,0 +1,1 @@
+"""What earlier runs say about the next one."""

@@ -1,0 +1,105 @@
+"""Sorts recorded calls into finished runs of eval cases, and the rest."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from adkprof.estimate.cast import EXIT_LOOP
+from adkprof.records.call import Call
+
+ABORTED = "aborted"  # the error of the marker that recorder and importers leave on such a case
+SIMULATOR = "(simulator)"  # stands where a judge has its metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """One run of one case that did not break off."""
+
+    run: str
+    eval_set: str
+    case: str
+    turns: Sequence[Sequence[Call]]
+    graders: dict[str, list[Call]]  # the judges' calls by metric, and the simulator's
+    # False when the simulated user never had its last word: a turn limit or a kill ended it.
+    concluded: bool
+
+    def is_of(self, eval_set: str, path: Path) -> bool:
+        """The legacy forms have no set id, and ADK names a bare list's case after its path."""
+        if self.case.endswith(".json") and not eval_set:
+            steps = [step for step in _steps(self.case) if step not in ("..", "")]
+            return list(path.resolve().parts[-len(steps) :]) == steps
+        return eval_set in ("", self.eval_set)
+
+
+def case_key(case: str) -> str:
+    return _steps(case)[-1] if case.endswith(".json") else case
+
+
+def grader_of(call: Call) -> str:
+    if call.role == "simulator":
+        return SIMULATOR
+    return call.eval.metric if call.eval and call.role == "judge" else ""
+
+
+def sort_calls(calls: Iterable[Call]) -> tuple[list[Recording], list[Call]]:
+    """The recordings, oldest first, and every call whose sizes can be trusted."""
+    groups: dict[Hashable, list[Call]] = defaultdict(list)
+    for call in sorted(calls, key=lambda call: call.at):
+        label = call.eval if call.eval and call.eval.case else None
+        groups[label and (call.run, label.eval_set, label.case, label.run)].append(call)
+    trusted = [call for call in groups.pop(None, []) if _measured(call)]
+    simulated = {c.run for group in groups.values() for c in group if c.role == "simulator"}
+    recordings = []
+    for group in groups.values():
+        if any(call.error == ABORTED for call in group):
+            continue
+        if any(call.basis in ("scripted", "predicted") and call.role == "agent" for call in group):
+            continue
+        if found := list(_recordings(group, group[0].run in simulated)):
+            recordings += found
+            trusted += filter(_measured, group)
+    return recordings, trusted
+
+
+def _recordings(group: list[Call], simulator_seen: bool) -> Iterator[Recording]:
+    label = group[0].eval
+    assert label is not None
+    graders: dict[str, list[Call]] = defaultdict(list)
+    turns: dict[str, list[Call]] = defaultdict(list)
+    for call in group:
+        if call.role not in ("judge", "simulator"):
+            turns[call.invocation].append(call)
+        elif _measured(call):
+            graders[grader_of(call)].append(call)
+    # Two processes of one recording number their repetitions alike, but share no session.
+    sessions: dict[str, list[list[Call]]] = defaultdict(list)
+    for turn in turns.values():
+        if own := [call for call in turn if call.role == "agent"]:
+            sessions[own[0].session].append(turn)
+    judged = bool(graders.keys() - {SIMULATOR})  # ADK judges no case whose inference failed
+    for session in sessions.values():
+        own = [call for turn in session for call in turn if call.role == "agent"]
+        if not all(_measured(call) for call in own if call.billed) or not own[-1].billed:
+            continue
+        waiting = any(tool.name != EXIT_LOOP for tool in own[-1].tool_calls)
+        last_word = any(call.at >= own[-1].at for call in graders.get(SIMULATOR, ()))
+        if judged or last_word or not waiting:
+            yield Recording(
+                run=group[0].run,
+                eval_set=label.eval_set,
+                case=label.case,
+                turns=[[call for call in turn if call.billed and call.usage] for turn in session],
+                graders=dict(graders),
+                concluded=last_word or not simulator_seen,
+            )
+
+
+def _measured(call: Call) -> bool:
+    whole = call.outcome == "answered" and call.count == 1 and not call.summed
+    return whole and call.basis == "reported" and bool(call.usage and call.usage.prompt)
+
+
+def _steps(path: str) -> list[str]:
+    return posixpath.normpath(path.replace("\\", "/")).split("/")

@@ -1,0 +1,76 @@
+"""How big things are: the priors, moved by whatever has been measured."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from adkprof.estimate import priors
+from adkprof.estimate.cast import TRANSFER
+from adkprof.estimate.history.recordings import grader_of
+from adkprof.estimate.priors import Spread
+from adkprof.prices.book import clean_model_name
+from adkprof.records.call import Call
+
+# Above every model's minimum, so that a miss on such a prefix says something about the cache.
+_SURELY_CACHEABLE = 8_192
+
+
+class Sizes:
+    def __init__(self, calls: Iterable[Call] = ()) -> None:
+        self._seen: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._known: dict[tuple[str, str, Spread], Spread] = {}
+        self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._hits: dict[str, list[float]] = defaultdict(list)
+        self.tools_called: set[str] = set()
+        prefixes: dict[Hashable, int] = {}
+        for call in calls:
+            assert call.usage is not None
+            if call.latency is not None:
+                self._seconds[call.role].append(call.latency)
+            if grader := grader_of(call):
+                self._seen["grader output", grader].append(call.usage.output)
+                self._seen["grader thinking", grader].append(call.usage.thinking)
+            elif call.role == "agent":
+                self._add_agent_call(call)
+                thread = call.run, call.session, call.agent_path
+                if _SURELY_CACHEABLE <= (prefix := prefixes.get(thread, 0)) <= call.usage.prompt:
+                    self._hits[model_of(call)].append(min(1, call.usage.cached / prefix))
+                prefixes[thread] = call.usage.prompt
+        self._mean_seconds = {role: sum(all) / len(all) for role, all in self._seconds.items()}
+
+    def __bool__(self) -> bool:
+        return any(self._seen.values())
+
+    def of(self, what: str, name: str, prior: Spread) -> Spread:
+        """`what` is "result", "call", "answer", "thinking", "grader output" or its thinking."""
+        key = what, name, prior
+        if key not in self._known:
+            self._known[key] = prior.learned(self._seen.get((what, name), ()))
+        return self._known[key]
+
+    def knows(self, what: str, name: str) -> bool:
+        return (what, name) in self._seen
+
+    def seconds(self, role: str) -> float:
+        return self._mean_seconds.get(role, priors.SECONDS_A_CALL)
+
+    def hit_rate(self, model: str) -> float:
+        """The prior counts as one sample."""
+        hits = self._hits.get(clean_model_name(model), [])
+        return (priors.CACHE_HIT_RATE + sum(hits)) / (1 + len(hits))
+
+    def _add_agent_call(self, call: Call) -> None:
+        assert call.usage is not None
+        self._seen["thinking", call.agent].append(call.usage.thinking)
+        asked = sum(tool.times for tool in call.tool_calls)
+        self._seen["call" if asked else "answer", call.agent].append(
+            call.usage.output // (asked or 1)
+        )
+        self.tools_called.update(tool.name for tool in call.tool_calls)
+        for result in call.tool_results:
+            if result.name != TRANSFER:
+                self._seen["result", result.name.partition(":")[0]].append(result.tokens)
+                self._seen["result", ""].append(result.tokens)
+
+
+def model_of(call: Call) -> str:
+    return clean_model_name(call.requested_model or call.model)

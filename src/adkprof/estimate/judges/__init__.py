@@ -1,0 +1,1 @@
+"""The calls of judges and the simulated user, measured by rehearsing ADK's own code."""

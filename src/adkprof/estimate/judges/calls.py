@@ -1,0 +1,135 @@
+"""A judge's or the simulator's calls: rehearsed prompts, and replies assumed or measured."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from adkprof.estimate import priors
+from adkprof.estimate.agent.caching import cache_minimum, caches_by_itself
+from adkprof.estimate.history.recordings import SIMULATOR
+from adkprof.estimate.history.sizes import model_of
+from adkprof.estimate.judges.graders import Grader
+from adkprof.estimate.judges.rehearsal import Prompt, Rehearsal
+from adkprof.estimate.predicted import predicted, within_limits
+from adkprof.estimate.priors import Level
+from adkprof.estimate.stage import Stage
+from adkprof.prices.book import clean_model_name
+from adkprof.records.call import Call, EvalLabel
+from adkprof.records.prompt import Segment
+from adkprof.records.snapshot import Llm, Snapshot
+from adkprof.records.usage import Usage
+from adkprof.snapshot.requests import with_model
+
+_MOST_STRETCH = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manner:
+    """What a rehearsal cannot show about a grader's calls."""
+
+    output: float
+    thinking: float
+    seconds: float
+    cached: float = 0  # share of the prompt
+    stretch: float = 1  # of the guessed tokens
+    scale: float = 1  # the provider's count to ours
+    unattributed: float = 0
+
+
+def bare_model(model: str, snapshot: Snapshot) -> Llm:
+    """Where ADK sends a request for a model that is given by name alone."""
+    google = Llm(model="gemini", client="gemini", backend=snapshot.backend, region=snapshot.region)
+    return with_model(google, model, snapshot)
+
+
+class Grading:
+    """One grader of a suite, with the what-if applied."""
+
+    def __init__(self, stage: Stage, grader: Grader) -> None:
+        self.grader, self._stage = grader, stage
+        self.is_judge = grader.name != SIMULATOR
+        model = (self.is_judge and stage.what_if.judge_model) or grader.model
+        thinking = grader.settings and grader.settings.thinking_config
+        self.llm = bare_model(model, stage.cast.snapshot).model_copy(
+            update={
+                "max_output_tokens": grader.settings and grader.settings.max_output_tokens,
+                "thinking_budget": thinking.thinking_budget if thinking else None,
+            }
+        )
+        key = f"{self.llm.model} {grader.identity}"
+        self.rehearsal = stage.rehearsals.setdefault(key, Rehearsal(grader, self.llm.model))
+        self._minimum = cache_minimum(stage.book, self.llm)
+
+    @property
+    def samples(self) -> int:
+        if not self.rehearsal.takes_samples:
+            return 1
+        return self._stage.what_if.samples(self.grader.samples)
+
+    def assumed(self, level: Level) -> Manner:
+        sizes, name = self._stage.history.sizes, self.grader.name
+        output = priors.JUDGE_OUTPUT if self.is_judge else priors.USER_MESSAGE
+        return Manner(
+            output=sizes.of("grader output", name, output)[level],
+            thinking=sizes.of("grader thinking", name, priors.JUDGE_THINKING)[level],
+            seconds=sizes.seconds("judge" if self.is_judge else "simulator"),
+            cached=level is Level.LOW and caches_by_itself(self.llm),
+        )
+
+    def measured(self, recorded: Sequence[Call], prompts: Sequence[Prompt]) -> Manner:
+        """From its recorded calls in a conversation, and the rehearsal of that conversation."""
+        manner = self.assumed(Level.LIKELY)
+        if not (recorded and prompts):
+            return manner
+        total, calls = sum((call.usage or Usage() for call in recorded), Usage()), len(recorded)
+        manner = replace(manner, output=total.output / calls, thinking=total.thinking / calls)
+        same_model = all(model_of(call) == clean_model_name(self.llm.model) for call in recorded)
+        if same_model:
+            manner = replace(manner, cached=total.cached / total.prompt)
+        if not all(call.counted for call in recorded):
+            return manner
+        counted = sum(call.counted or 0 for call in recorded)
+        text = (counted - sum(tool.tokens for call in recorded for tool in call.tools)) / calls
+        if guessed := sum(prompt.guessed for prompt in prompts):
+            # Only what was guessed gives way, so that a longer rubric still costs more.
+            stretch = (text * len(prompts) - sum(prompt.text for prompt in prompts)) / guessed
+            manner = replace(manner, stretch=min(max(stretch, 0), _MOST_STRETCH))
+        if not same_model:
+            return manner
+        unknown = sum(
+            s.tokens for call in recorded for s in call.segments if s.kind == "unattributed"
+        )
+        return replace(
+            manner, scale=(total.prompt - unknown) / counted, unattributed=unknown / calls
+        )
+
+    def calls(self, prompts: Sequence[Prompt], manner: Manner) -> Iterator[Call]:
+        """One `Call` for all the samples of each prompt."""
+        count = self.samples
+        output, thinking = within_limits(manner.output, manner.thinking, self.llm)
+        for prompt in prompts:
+            text = (prompt.text + manner.stretch * prompt.guessed) * manner.scale
+            pieces = [
+                Segment("template", "", round(text * count)),
+                Segment("tool_schema", "", round(prompt.schemas * manner.scale * count)),
+                Segment("unattributed", "", round(manner.unattributed * count)),
+            ]
+            size = sum(piece.tokens for piece in pieces)
+            cacheable = manner.cached < 1 or size >= self._minimum * count
+            usage = Usage(
+                prompt=size,
+                cached=round(size * manner.cached) if cacheable else 0,
+                output=round(output * count),
+                thinking=round(thinking * count),
+            )
+            yield predicted(
+                self.llm,
+                pieces,
+                usage,
+                self._stage.at,
+                role="judge" if self.is_judge else "simulator",
+                eval=EvalLabel(metric=self.grader.name) if self.is_judge else None,
+                approximate=prompt.approximate,
+                tools=prompt.tools,
+                count=count,
+                latency=manner.seconds * count / min(self.grader.at_once, count * len(prompts)),
+            )

@@ -1,0 +1,133 @@
+"""The judges and the simulated user of an eval config, each able to rehearse a conversation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from google.adk.evaluation.eval_config import EvalConfig
+from google.adk.evaluation.eval_metrics import EvalMetric
+from google.adk.evaluation.simulation.llm_backed_user_simulator import (
+    LlmBackedUserSimulator,
+    LlmBackedUserSimulatorConfig,
+)
+from google.adk.events import Event
+from google.genai import types
+
+from adkprof.estimate import metrics
+from adkprof.estimate.history.recordings import SIMULATOR
+from adkprof.estimate.judges import invocations, stand_in
+from adkprof.estimate.judges.transcript import MARK, Shape, mark
+from adkprof.estimate.what_if import WhatIf
+
+
+class Grader(ABC):
+    name: str  # a metric, or SIMULATOR
+    model: str
+    settings: types.GenerateContentConfig | None
+    samples = 1
+    at_once = 1  # how many of its calls for one case ADK has in flight
+
+    @abstractmethod
+    def rehearse(
+        self, shape: Shape, real: Mapping[int, types.Tool], samples: int = 1
+    ) -> tuple[list[str], str]:
+        """Its prompts for a conversation of this shape, and why ADK gave up, if it did."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> str:
+        """Equal for graders that send the same prompts."""
+
+
+def evaluator_class(metric: str) -> Any:
+    """None when the installed ADK does not have it."""
+    module, _, name = metrics.LOCAL[metric].partition(":")
+    module = f"google.adk.evaluation.{module}"
+    try:
+        return getattr(import_module(module), name)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        return None
+
+
+class Judge(Grader):
+    def __init__(self, metric: str, written: Mapping[str, Any]) -> None:
+        """Raises pydantic's ValidationError for a criterion that ADK would refuse."""
+        self.name = metric
+        self._evaluator = evaluator_class(metric)
+        self.criterion = self._evaluator.criterion_type.model_validate(written)
+        self.options = options = self.criterion.judge_model_options
+        self.model, self.settings = options.judge_model, options.judge_model_config
+        self.samples = options.num_samples
+        self.at_once = getattr(options, "parallelism_limit", 1)
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name} {self.criterion!r}"
+
+    def rehearse(
+        self, shape: Shape, real: Mapping[int, types.Tool], samples: int = 1
+    ) -> tuple[list[str], str]:
+        changes = {"judge_model": stand_in.MODEL, "num_samples": samples}
+        options = self.options.model_copy(update=changes)
+        criterion = self.criterion.model_copy(update={"judge_model_options": options})
+        metric = EvalMetric(
+            metric_name=self.name, threshold=criterion.threshold, criterion=criterion
+        )
+        actual = invocations.actual_invocations(shape, real)
+        expected, scenario = invocations.expected_invocations(shape), invocations.scenario_of(shape)
+
+        async def scene() -> None:
+            await self._evaluator(metric).evaluate_invocations(actual, expected, scenario)
+
+        return stand_in.rehearse(scene, _one_sentence)
+
+
+def _one_sentence(prompts: list[str]) -> str:
+    """Only the hallucination judge needs a reply for its next call: the answer, in sentences."""
+    marks = [found[0] for found in MARK.finditer(prompts[-1])]
+    return f"<sentence>{marks[-1] if marks else ''}</sentence>"
+
+
+class Simulator(Grader):
+    name = SIMULATOR
+
+    def __init__(self, config: EvalConfig, what_if: WhatIf) -> None:
+        """Raises pydantic's ValidationError for settings that ADK would refuse."""
+        written = config.user_simulator_config
+        values = written.model_dump(exclude_unset=True) if written else {}
+        self.speaks = values.pop("type", None) == "llm_audio"
+        parsed = LlmBackedUserSimulatorConfig.model_validate(values)
+        self.turn_limit = what_if.turn_limit(parsed.max_allowed_invocations)
+        limit = -1 if self.turn_limit is None else self.turn_limit
+        self.model, self.settings = parsed.model, parsed.model_configuration
+        changes = {"model": stand_in.MODEL, "max_allowed_invocations": limit}
+        self._config = parsed.model_copy(update=changes)
+
+    @property
+    def identity(self) -> str:
+        return repr(self._config)
+
+    def rehearse(
+        self, shape: Shape, real: Mapping[int, types.Tool], samples: int = 1
+    ) -> tuple[list[str], str]:
+        if not (scenario := invocations.scenario_of(shape)):
+            return [], ""
+
+        async def scene() -> None:
+            simulator = LlmBackedUserSimulator(config=self._config, conversation_scenario=scenario)
+            events: list[Event] = []
+            for turn in shape.turns:
+                await simulator.get_next_user_message(events)
+                events.append(Event(author="user", content=invocations.said("user", turn.user)))
+                for author, content in invocations.events_of(shape, turn):
+                    events.append(Event(author=author, content=content))
+            await simulator.get_next_user_message(events)
+
+        def reply(prompts: list[str]) -> str:
+            following = shape.turns[len(prompts) :]
+            return (mark(following[0].user) or "?") if following else "</finished>"
+
+        return stand_in.rehearse(scene, reply)

@@ -1,0 +1,119 @@
+"""Everything that a suite's config sets to work besides the agent."""
+
+from collections.abc import Iterator, Sequence
+
+from google.adk.evaluation.eval_case import EvalCase
+from pydantic import ValidationError
+
+from adkprof.errors import did_you_mean
+from adkprof.estimate import metrics
+from adkprof.estimate.eval_files import Suite
+from adkprof.estimate.history.recordings import Recording
+from adkprof.estimate.judges.calls import Grading
+from adkprof.estimate.judges.graders import Judge, Simulator, evaluator_class
+from adkprof.estimate.judges.stand_in import quietly
+from adkprof.estimate.judges.transcript import Transcript
+from adkprof.estimate.judges.unrehearsed import (
+    FREE_MATCHERS,
+    SEMANTIC,
+    hosted_calls,
+    matcher_calls,
+    matchers_of,
+)
+from adkprof.estimate.priors import Level
+from adkprof.estimate.script import Turn
+from adkprof.estimate.stage import Stage
+from adkprof.files import invalid
+from adkprof.records.call import Call
+
+
+class Panel:
+    def __init__(self, stage: Stage, suite: Suite) -> None:
+        self._stage = stage
+        self.suite = suite
+        self.judges: list[Grading] = []
+        self.hosted: list[str] = []
+        self.matches_meaning = False
+        self.unpriced: list[str] = []
+        self.refused: dict[str, str] = {}  # metrics whose criterion ADK cannot read, and why
+        self.skipped: dict[tuple[str, str], dict[str, None]] = {}  # metric and why: its cases
+        source = suite.config_path or "the eval config"
+        try:
+            self.simulator = Simulator(suite.config, stage.what_if)
+        except ValidationError as error:
+            raise invalid(f"{source}: user_simulator_config", error) from error
+        self.simulating = Grading(stage, self.simulator)
+        for name in self.suite.criteria:
+            if name in (suite.config.custom_metrics or ()):
+                self.unpriced.append(f"{name} (a custom metric)")
+                continue
+            try:
+                self._seat(name)
+            except ValidationError as error:
+                self.refused[name] = str(invalid(f"{source}: criteria.{name}", error))
+        if self.simulator.speaks:
+            self.unpriced.append("speech synthesis for the simulated user")
+        if getattr(suite.config, "live_model_config", None):
+            self.unpriced.append("the audio of live sessions")
+        self._rubric_ids = {
+            rubric.rubric_id
+            for grading in self.judges
+            for rubric in getattr(getattr(grading.grader, "criterion", None), "rubrics", ())
+        }
+
+    def calls(
+        self,
+        case: EvalCase,
+        turns: Sequence[Turn],
+        level: Level,
+        recorded: tuple[Recording, Sequence[Turn]] | None = None,
+    ) -> Iterator[Call]:
+        """`recorded` is the run that `turns` repeat, with all of its turns."""
+        if not turns:
+            return
+        gradings = [self.simulating] if case.conversation_scenario else []
+        if gradings := gradings + self.judges:
+            transcript = whole = Transcript(case, turns, self._rubric_ids)
+            if recorded and len(recorded[1]) > len(turns):
+                whole = Transcript(case, recorded[1], self._rubric_ids)
+        for grading in gradings:
+            name = grading.grader.name
+            prompts, refusal = grading.rehearsal.prompts(transcript)
+            if grading.is_judge and level is Level.LIKELY and not prompts:
+                self.skipped.setdefault((name, refusal), {})[case.eval_id] = None
+            if recorded:
+                rehearsed = prompts if whole is transcript else grading.rehearsal.prompts(whole)[0]
+                manner = grading.measured(recorded[0].graders.get(name, ()), rehearsed)
+            else:
+                manner = grading.assumed(level)
+            yield from grading.calls(prompts, manner)
+        for name in self.hosted:
+            yield from hosted_calls(self._stage, name, turns, level)
+        if self.matches_meaning:
+            criterion = self.suite.criteria[metrics.ARGUMENT_MATCH]
+            yield from matcher_calls(self._stage, criterion, turns, level)
+
+    def _seat(self, name: str) -> None:
+        stage = self._stage
+        if name in metrics.LOCAL:
+            with quietly():
+                installed = evaluator_class(name) is not None
+            if installed:
+                self.judges.append(Grading(stage, Judge(name, self.suite.criteria[name])))
+            else:
+                self.unpriced.append(f"{name} (the installed google-adk does not have it)")
+        elif name in metrics.HOSTED:
+            if stage.book.hosted_metric(name, stage.at.date()):
+                self.hosted.append(name)
+            else:
+                self.unpriced.append(f"{name} (Vertex runs it, on a model that has no price)")
+        elif name == metrics.ARGUMENT_MATCH:
+            kinds = {
+                str(matcher["type"]) for matcher in matchers_of(self.suite.criteria[name]).values()
+            }
+            self.matches_meaning = SEMANTIC in kinds
+            for kind in sorted(kinds - FREE_MATCHERS - {SEMANTIC}):
+                self.unpriced.append(f"{name} (the custom matcher {kind!r})")
+        elif name not in metrics.FREE:
+            nearest = did_you_mean(name, metrics.KNOWN)
+            self.unpriced.append(f"{name} (an unknown metric){nearest}")

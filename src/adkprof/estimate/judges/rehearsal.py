@@ -1,0 +1,113 @@
+"""Measures a grader's prompts. Each shape, and each agent's declarations, is rehearsed once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from google.genai import types
+
+from adkprof.estimate.cast import Actor
+from adkprof.estimate.judges.graders import Grader
+from adkprof.estimate.judges.invocations import STUB
+from adkprof.estimate.judges.transcript import MARK, Shape, Transcript
+from adkprof.records.prompt import PromptCount, Tool
+from adkprof.tokens.count import count_text
+from adkprof.tokens.pasted import count_pasted
+
+# A result known only by its size in the agent's prompt weighs at least this share of that in a
+# judge's, and is taken to weigh these shares more when pasted flat and indented.
+_RESULT_FLOOR, _RESULT_SLACK = 0.9, (0.15, 0.35)
+
+
+class Prompt(NamedTuple):
+    text: float  # tokens outside the declarations that are known
+    guessed: float  # and those that are not
+    tools: tuple[Tool, ...]
+    schemas: int  # the tokens of `tools`
+    approximate: bool
+
+
+class _Form(NamedTuple):
+    """A rehearsed prompt."""
+
+    tokens: int  # around the marks and stubs
+    marks: tuple[tuple[int, bool], ...]  # each slot, and whether it is pasted indented
+    stubs: tuple[int, ...]  # the agents whose declarations it holds
+    approximate: bool
+
+
+@dataclass(frozen=True)
+class _Pasted:
+    tools: tuple[Tool, ...]
+    schemas: int
+    text: int  # what the declarations add beyond `tools`, as when a judge lists only their names
+
+
+class Rehearsal:
+    """One grader on one model."""
+
+    def __init__(self, grader: Grader, model: str) -> None:
+        self._grader, self._model = grader, model
+        self._forms: dict[Shape, tuple[list[_Form], str]] = {}
+        self._pasted: dict[Actor, _Pasted] = {}
+        self._together: dict[tuple[Actor, ...], _Pasted] = {}
+        self.takes_samples: bool | None = None  # unknown until it has sent a prompt
+
+    def prompts(self, transcript: Transcript) -> tuple[list[Prompt], str]:
+        """Those of one sample, and why ADK gave up, if it did."""
+        shape = transcript.shape
+        if (known := self._forms.get(shape)) is None:
+            texts, refusal = self._grader.rehearse(shape, {})
+            known = self._forms[shape] = [self._form(text) for text in texts], refusal
+            if texts and self.takes_samples is None:
+                self.takes_samples = len(self._grader.rehearse(shape, {}, 2)[0]) > len(texts)
+        forms, refusal = known
+        return [self._fill(form, number, transcript) for number, form in enumerate(forms)], refusal
+
+    def _form(self, text: str) -> _Form:
+        marks = [(int(found[1] or found[2]), "\n" in found[0]) for found in MARK.finditer(text)]
+        count = self._count(text)
+        stubs = dict.fromkeys(map(int, STUB.findall(text)))
+        return _Form(_template(count), tuple(marks), tuple(stubs), count.approximate)
+
+    def _fill(self, form: _Form, number: int, transcript: Transcript) -> Prompt:
+        pasted = self._declarations(form, number, transcript)
+        known, guessed = float(form.tokens + pasted.text), 0.0
+        for slot, indented in form.marks:
+            text = transcript.texts[slot]
+            if text.flat:
+                known += count_text((indented and text.indented) or text.flat, model=self._model)
+            elif slot in transcript.results:
+                known += _RESULT_FLOOR * text.size
+                guessed += _RESULT_SLACK[indented] * text.size
+            else:
+                guessed += text.size
+        return Prompt(known, guessed, pasted.tools, pasted.schemas, form.approximate)
+
+    def _declarations(self, form: _Form, number: int, transcript: Transcript) -> _Pasted:
+        actors = tuple(transcript.actors[stub] for stub in form.stubs)
+        if actors not in self._together:
+            for stub, actor in zip(form.stubs, actors, strict=True):
+                if actor not in self._pasted:
+                    self._pasted[actor] = self._measure(form, number, transcript.shape, stub, actor)
+            parts = [self._pasted[actor] for actor in actors]
+            self._together[actors] = _Pasted(
+                tuple(tool for part in parts for tool in part.tools),
+                sum(part.schemas for part in parts),
+                sum(part.text for part in parts),
+            )
+        return self._together[actors]
+
+    def _measure(self, form: _Form, number: int, shape: Shape, stub: int, actor: Actor) -> _Pasted:
+        """Rehearses again with one agent's real declarations, to see what they add."""
+        declarations = [tool.declaration for tool in actor.llm.tools]
+        real = types.Tool.model_validate({"function_declarations": declarations})
+        count = self._count(self._grader.rehearse(shape, {stub: real})[0][number])
+        tools = tuple(tool for tool in count.tools if not STUB.fullmatch(tool.name))
+        return _Pasted(tools, sum(tool.tokens for tool in tools), _template(count) - form.tokens)
+
+    def _count(self, text: str) -> PromptCount:
+        return count_pasted(MARK.sub("", text), model=self._model)
+
+
+def _template(count: PromptCount) -> int:
+    return sum(piece.tokens for piece in count.pieces if piece.kind == "template")

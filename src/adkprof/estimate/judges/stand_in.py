@@ -1,0 +1,70 @@
+"""A model that only keeps what it is sent, so that ADK's own evaluators can run for free."""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from google.adk.models import BaseLlm, LLMRegistry
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
+from google.genai import types
+
+MODEL = "adkprof-rehearsal"
+
+Reply = Callable[[list[str]], str]  # from the prompts so far
+
+_scene: ContextVar[tuple[list[str], Reply]] = ContextVar("adkprof_rehearsal")
+
+
+class _StandIn(BaseLlm):
+    @classmethod
+    def supported_models(cls) -> list[str]:
+        return [MODEL]
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        prompts, reply = _scene.get()
+        instruction = llm_request.config.system_instruction if llm_request.config else None
+        texts = [instruction] if isinstance(instruction, str) else []
+        texts += [part.text or "" for each in llm_request.contents for part in each.parts or ()]
+        prompts.append("\n".join(texts))
+        answer = types.Content(role="model", parts=[types.Part(text=reply(prompts))])
+        yield LlmResponse(content=answer)
+
+
+LLMRegistry.register(_StandIn)
+
+
+def rehearse(scene: Callable[[], Coroutine[Any, Any, Any]], reply: Reply) -> tuple[list[str], str]:
+    """The prompts that were sent, and why ADK gave up, if it did."""
+    prompts: list[str] = []
+
+    async def run() -> None:
+        _scene.set((prompts, reply))
+        await scene()
+
+    with quietly():
+        try:
+            asyncio.run(run())
+        # ADK refuses a metric with one of these, logs it, and goes on to the next.
+        except (ValueError, AssertionError, IndexError) as error:
+            return prompts, " ".join(str(error).split())
+    return prompts, ""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """ADK warns that its evaluators are experimental, and that our replies hold no verdict."""
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)

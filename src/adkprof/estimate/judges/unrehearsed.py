@@ -1,0 +1,96 @@
+"""Judges that would really run if they were rehearsed, so their calls are worked out instead."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import isqrt
+from typing import Any
+
+from google.adk.evaluation.eval_case import get_all_tool_calls
+from pydantic.alias_generators import to_snake
+
+from adkprof.estimate import metrics
+from adkprof.estimate.judges.calls import bare_model
+from adkprof.estimate.predicted import predicted, repeated
+from adkprof.estimate.priors import Level, Spread
+from adkprof.estimate.script import Text, Turn
+from adkprof.estimate.stage import Stage
+from adkprof.records.call import Call, EvalLabel
+from adkprof.records.prompt import Segment
+from adkprof.records.snapshot import Llm
+from adkprof.records.usage import Usage
+from adkprof.tokens.values import as_json
+
+FREE_MATCHERS = frozenset({"exact", "casefold", "numeric", "contains", "ignore"})
+SEMANTIC = "semantic"
+_MATCHER_MODEL = "gemini-2.5-flash"
+_MATCHER_TEXT = 200  # tokens
+_MATCHER_REPLY = Spread(30, 300, 560)  # it may think for 512
+
+
+def hosted_calls(stage: Stage, metric: str, turns: Sequence[Turn], level: Level) -> Iterator[Call]:
+    """The judge calls that Vertex makes for this conversation. Likely is the geometric middle."""
+    hosted = stage.book.hosted_metric(metric, stage.at.date())
+    if hosted is None or not turns:
+        return
+    own, reply = (
+        Spread(low, isqrt(low * high), high)[level] for low, high in (hosted.prompt, hosted.output)
+    )
+    model = stage.cast.model
+    if metric in metrics.HOSTED_PER_TURN:
+        uploads = [
+            turn.user.tokens(model) + sum(s.output for s in turn.in_session[-1:]) for turn in turns
+        ]
+    else:
+        steps = [step for turn in turns for step in turn.in_session]
+        texts = [turn.user for turn in turns] + [use.result for step in steps for use in step.uses]
+        heads = sum(actor.count.total for actor in {step.actor for step in steps})
+        uploads = [heads + sum(text.tokens(model) for text in texts) + sum(s.output for s in steps)]
+    for upload in uploads:
+        for judge, calls in hosted.judges:
+            llm = Llm(model=judge, backend="vertex", region="global")
+            yield repeated(_call(stage, metric, llm, own + upload, reply), calls)
+
+
+def matchers_of(criterion: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By argument name; the default is under "". Read as written, since no matcher may load."""
+    written = _table(_table(criterion).get("args_matcher"))
+    named = written.get("per_arg_matchers")
+    matchers = {"": written.get("default_matcher"), **(named if isinstance(named, dict) else {})}
+    return {name: {"type": "exact", **_table(matcher)} for name, matcher in matchers.items()}
+
+
+def matcher_calls(
+    stage: Stage, criterion: Mapping[str, Any], turns: Sequence[Turn], level: Level
+) -> Iterator[Call]:
+    """A semantic matcher is asked about each value that differs: none, every other one, or all."""
+    matchers = matchers_of(criterion)
+    any_order = str(_table(criterion).get("match_type")).upper().startswith(("ANY", "2"))
+    compared = []
+    for turn in turns:
+        calls = get_all_tool_calls(turn.expected.intermediate_data) if turn.expected else []
+        alike = Counter(call.name for call in calls)
+        for call in calls:
+            for name, value in (call.args or {}).items():
+                if (matcher := matchers.get(name, matchers[""]))["type"] == SEMANTIC:
+                    compared += [(matcher, value)] * (alike[call.name] if any_order else 1)
+    for matcher, value in ([], compared[::2], compared)[level]:
+        model = stage.what_if.judge_model or str(matcher.get("model") or _MATCHER_MODEL)
+        prompt = _MATCHER_TEXT + 2 * Text(as_json(value)).tokens(model)
+        llm = bare_model(model, stage.cast.snapshot)
+        yield _call(stage, metrics.ARGUMENT_MATCH, llm, prompt, _MATCHER_REPLY[level])
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return {to_snake(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def _call(stage: Stage, metric: str, llm: Llm, prompt: int, reply: int) -> Call:
+    return predicted(
+        llm,
+        [Segment("template", "", prompt)],
+        Usage(prompt=prompt, output=reply),
+        stage.at,
+        role="judge",
+        eval=EvalLabel(metric=metric),
+        latency=stage.history.sizes.seconds("judge"),
+    )

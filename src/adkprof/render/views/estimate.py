@@ -1,0 +1,176 @@
+"""Lays out an estimate."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from adkprof.analysis.documents.estimate import Estimate, TierEstimate
+from adkprof.records.words import counted, dollars, listed, percent
+from adkprof.render.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Column,
+    Findings,
+    Heading,
+    Headline,
+    NextStep,
+    Notes,
+    Row,
+    Table,
+    Text,
+)
+from adkprof.render.views.cells import cost_cell, fold
+
+_ROLES = {"agent": "agent", "judge": "judges", "simulator": "simulator"}
+_VERDICTS = {
+    "no-limit": "no limit",
+    "within": "within the limit",
+    "at-risk": "within; the high end is over",
+    "over": "OVER THE LIMIT",
+    "unchecked": "CANNOT BE CHECKED",
+}
+_CASES_SHOWN = 3
+
+
+def blocks(estimate: Estimate, *, unfold: bool) -> list[Block]:
+    tiers = estimate.tiers
+    result: list[Block] = [_headline(estimate), _costs(tiers), *_footnotes(tiers)]
+    result += [_limits(tiers), _roles(tiers), _metrics(tiers), _cases(tiers, unfold)]
+    if assumptions := _assumptions(tiers):
+        result += [Heading("Assumptions"), Bullets(assumptions)]
+    result.append(Notes(estimate.notes))
+    if savings := [each for each in estimate.findings if each.saving_usd is not None]:
+        result += [Heading("Largest savings, on one run of each tier"), Findings(savings)]
+    if warnings := [each for each in estimate.findings if each.saving_usd is None]:
+        result += [Heading("Before you run it"), Findings(warnings)]
+    if estimate.settings:
+        result += [
+            Heading("To keep these tiers, paste this into pyproject.toml or adkprof.toml"),
+            Code(estimate.settings, "toml"),
+        ]
+    elif estimate.next_command:
+        result.append(NextStep(estimate.next_command))
+    return result
+
+
+def _headline(estimate: Estimate) -> Headline:
+    costs = [f"{tier.name} {_usd(tier, tier.likely_usd)}" for tier in estimate.tiers]
+    details = [f"{estimate.title}, at the prices of {estimate.prices_on}. Nothing was run."]
+    if estimate.what_if:
+        details.append(f"What if: {' '.join(estimate.what_if)}")
+    return Headline(f"Likely cost: {listed(costs) or 'no tiers'}", details=details)
+
+
+def _costs(tiers: Sequence[TierEstimate]) -> Table:
+    titles = ("cases", "runs", "likely", "low", "high", "ceiling", "minutes")
+    rows = [
+        Row(
+            [
+                tier.name,
+                f"{tier.cases:,}",
+                _runs(tier),
+                *(_usd(tier, usd) for usd in (tier.likely_usd, tier.low_usd, tier.high_usd)),
+                "none" if _has_no_ceiling(tier) else _usd(tier, tier.ceiling_usd),
+                "<1" if 0 < tier.minutes < 1 else f"{tier.minutes:,.0f}",
+            ]
+        )
+        for tier in tiers
+    ]
+    return Table([Column("Tier", "name"), *map(Column, titles)], rows)
+
+
+def _footnotes(tiers: Sequence[TierEstimate]) -> Iterator[Block]:
+    if any(tier.runs_guessed for tier in tiers):
+        yield Text("? The number of runs is a guess: set it with --runs, or in the tier.", "quiet")
+    for tier in tiers:
+        if tier.unpriced:
+            missing = listed(tier.unpriced, len(tier.unpriced))
+            yield Text(f"{tier.name} costs at least this. Unpriced: {missing}.", "bad")
+
+
+def _limits(tiers: Sequence[TierEstimate]) -> Table:
+    rows = [
+        Row(
+            [
+                tier.name,
+                "" if tier.per_month is None else f"{tier.per_month.normalize():,f}",
+                "" if tier.per_month is None else _usd(tier, tier.monthly_usd),
+                "" if tier.max_usd is None else dollars(tier.max_usd),
+                _VERDICTS[tier.verdict],
+            ]
+        )
+        for tier in tiers
+        if tier.per_month is not None or tier.max_usd is not None
+    ]
+    numbers = map(Column, ("times a month", "monthly", "limit"))
+    return Table([Column("Budget", "name"), *numbers, Column("verdict", "prose")], rows)
+
+
+def _roles(tiers: Sequence[TierEstimate]) -> Table:
+    columns = [Column("Likely", "name")]
+    for title in _ROLES.values():
+        columns += [Column(title), Column("calls")]
+    # Caches, compaction and tools' own model calls.
+    others = [role for tier in tiers for role in tier.likely.roles if role not in _ROLES]
+    rows = []
+    for tier in tiers:
+        roles = tier.likely.roles
+        cells = [tier.name]
+        for totals in map(roles.get, _ROLES):
+            cells += [cost_cell(totals), f"{totals.calls:,}"] if totals else ["-", "-"]
+        rows.append(Row(cells))
+        for role in dict.fromkeys(others):
+            if totals := roles.get(role):
+                own = [f"+ {role}", cost_cell(totals), f"{totals.calls:,}"]
+                rows.append(Row([*own, "", "", "", ""], nested=True))
+    return Table(columns, rows)
+
+
+def _metrics(tiers: Sequence[TierEstimate]) -> Table:
+    rows = []
+    for tier in (tier for tier in tiers if tier.metrics):
+        rows.append(Row([tier.name, "", "", ""]))
+        for name, totals in tier.metrics.items():
+            share = percent(totals.cost_usd, tier.likely_usd or 0) if totals.cost_usd else ""
+            rows.append(Row([name, f"{totals.calls:,}", cost_cell(totals), share], nested=True))
+    return Table([Column("Metrics", "name"), *map(Column, ("calls", "likely", "of tier"))], rows)
+
+
+def _cases(tiers: Sequence[TierEstimate], unfold: bool) -> Table:
+    rows = []
+    for tier in (tier for tier in tiers if tier.likely_usd):
+        shown, rest = fold(tier.dearest_cases, _CASES_SHOWN, unfold)
+        rows.append(Row([tier.name, "", "", "", ""]))
+        for case in shown:
+            numbers = [f"{case.turns:,}", f"{case.calls:,}"]
+            costs = [_usd(tier, case.likely_usd), _usd(tier, case.high_usd)]
+            rows.append(Row([case.case, *numbers, *costs], nested=True))
+        if rest:
+            rows.append(
+                Row([f"and {counted(len(rest), 'cheaper case')}", "", "", "", ""], nested=True)
+            )
+    titles = ("turns", "calls", "likely", "high")
+    return Table([Column("Dearest cases", "name"), *map(Column, titles)], rows)
+
+
+def _assumptions(tiers: Sequence[TierEstimate]) -> list[str]:
+    """Those about one tier first."""
+    lines = dict.fromkeys(line for tier in tiers for line in tier.assumptions)
+    prefixes = tuple(f"{tier.name}: " for tier in tiers)
+    return sorted(lines, key=lambda line: not line.startswith(prefixes))
+
+
+def _runs(tier: TierEstimate) -> str:
+    fewest = min((each.runs for each in tier.inputs), default=tier.runs)
+    runs = f"{tier.runs:,}" if fewest == tier.runs else f"{fewest:,}-{tier.runs:,}"
+    return f"{runs}?" if tier.runs_guessed else runs
+
+
+def _has_no_ceiling(tier: TierEstimate) -> bool:
+    return tier.ceiling_usd is None and tier.high_usd is not None
+
+
+def _usd(tier: TierEstimate, amount: Decimal | None) -> str:
+    if amount is None or (tier.unpriced and not amount):
+        return "unpriced"
+    return ("≥" if tier.unpriced else "") + dollars(amount)
