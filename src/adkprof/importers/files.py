@@ -1,27 +1,138 @@
-"""Recognises files by their content and reads the calls in them."""
+"""Reads the calls in files and folders of any kinds, counting each call once."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from adkprof.errors import AdkprofError
-from adkprof.files import MB, read_json
-from adkprof.importers.saved import is_saved, read_saved
+from adkprof.importers import gaps
+from adkprof.importers.documents import read_file
+from adkprof.importers.found import ForeignFile, Found
+from adkprof.importers.matching import Pending, combined
+from adkprof.importers.naming import hidden
+from adkprof.importers.own_spans import PREFIX, from_attributes, is_own
+from adkprof.importers.span import Span
+from adkprof.importers.span_tree import calls_in
+from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
-from adkprof.records.words import listed
+from adkprof.records.run import Note, Run
+from adkprof.records.words import counted, listed
 
-SIZE_LIMIT = 1000 * MB
+_NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__"}
+_SEARCHED_SUFFIXES = {"", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".log", ".out"}
+_SEARCHED_SUFFIXES |= {".otlp", ".db", ".sqlite", ".sqlite3"}
 
 
 def read_calls(paths: Sequence[Path]) -> CallSet:
-    sets = []
-    for path in paths:
-        document = read_json(path, limit=SIZE_LIMIT)
-        if not (isinstance(document, dict) and is_saved(document)):
-            raise AdkprofError(f"{path}: not a saved report")
-        sets.append(read_saved(path, document))
-    title = listed(path.name for path in paths)
-    if len(sets) == 1:
-        return replace(sets[0], title=title)
-    calls = {call.id: call for found in sets for call in found.calls}
-    return CallSet.of(calls.values(), notes=[n for found in sets for n in found.notes], title=title)
+    found, passed_over = Found(), list[str]()
+    for path in dict.fromkeys(paths):
+        if path.is_dir():
+            passed_over += _read_folder(path, found)
+        else:
+            read_file(path, found)
+    title = listed((path.name or str(path) for path in paths), most=2)
+    try:
+        call_set = _merge(found)
+    except ValueError as error:
+        raise AdkprofError(f"{title}: {error}") from error
+    if not (call_set.calls or found.reports):
+        raise AdkprofError(f"{title}: no model calls were found")
+    notes = [*call_set.notes, *gaps.passed_over(passed_over)]
+    return replace(call_set, title=title, notes=list(dict.fromkeys(notes)))
+
+
+def _read_folder(folder: Path, found: Found) -> list[str]:
+    """Returns the names of the files that hold no calls."""
+    passed_over, read = [], 0
+    for path in _files_in(folder):
+        try:
+            read_file(path, found)
+            read += 1
+        except ForeignFile:
+            passed_over.append(path.name)
+    if not read:
+        others = f" among its {counted(len(passed_over), 'data file')}" if passed_over else ""
+        raise AdkprofError(f"{folder}: no eval result, session, trace or saved report{others}")
+    return passed_over
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise AdkprofError(f"{error.filename}: {error.strerror}") from error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name == ".adk" or not (name.startswith(".") or name in _NOT_SEARCHED)
+        )
+        for name in sorted(names):
+            path = Path(parent, name)
+            if path.suffix.lower() in _SEARCHED_SUFFIXES and name[0] != "." and path.is_file():
+                yield path
+
+
+def _merge(found: Found) -> CallSet:
+    """The fullest kinds come first, so that the others only add what those lack."""
+    own, notes = _own_calls(found.spans)
+    traced = calls_in(span for span in found.spans if not is_own(span.attributes))
+    calls: list[Call] = []
+    for report in found.reports:
+        calls, _ = _join(calls, report.calls)
+        notes += report.notes
+    calls, _ = _join(calls, own)
+    calls, added = _join(calls, found.results)
+    notes += gaps.of_results(added)
+    calls, added = _join(calls, found.sessions)
+    notes += gaps.of_sessions(added)
+    counted_spans = (each.counted() for each in traced)
+    calls, added = _join(
+        calls, (replace(c, session=c.session and hidden(c.session)) for c in counted_spans)
+    )
+    notes += gaps.of_spans(added)
+    calls, added = _join(calls, found.turns)
+    notes += gaps.of_turns(added)
+
+    runs = {run.id: run for report in found.reports for run in report.runs}
+    runs |= {call.run: Run(id=call.run, started=call.at) for call in reversed(own) if call.run}
+    call_set = CallSet.of(calls, runs=list(runs.values()), notes=notes)
+    # A report that holds sums is the only witness to its invocations.
+    summed = {r.calls[0].id: r for r in found.reports if any(call.summed for call in r.calls)}
+    inside = {call.id for report in summed.values() for call in report.calls}
+    if not inside:
+        return call_set
+    parts = [*summed.values(), CallSet.of(call for call in calls if call.id not in inside)]
+    return replace(
+        call_set,
+        invocations=sum(part.invocations for part in parts),
+        invocations_using=sum((Counter(part.invocations_using) for part in parts), Counter[str]()),
+    )
+
+
+def _join(known: list[Call], more: Iterable[Call]) -> tuple[list[Call], list[Call]]:
+    """All the calls, and those that `more` added."""
+    unique: dict[str, Call] = {}
+    for call in more:
+        unique[call.id] = combined(unique[call.id], call) if call.id in unique else call
+    if not unique:
+        return known, []
+    pending = Pending(unique.values())
+    joined = [combined(call, same) if (same := pending.strike(call)) else call for call in known]
+    added = pending.left()
+    return joined + added, added
+
+
+def _own_calls(spans: Iterable[Span]) -> tuple[list[Call], list[Note]]:
+    calls, notes = [], []
+    sequences: dict[str, set[int]] = defaultdict(set)
+    for span in spans:
+        if is_own(span.attributes):
+            call, carried = from_attributes(span.attributes)
+            calls.append(call)
+            notes += carried
+            if number := span.number(PREFIX + "sequence"):
+                sequences[span.text(PREFIX + "process")].add(number)
+    lost = sum(max(numbers) - min(numbers) + 1 - len(numbers) for numbers in sequences.values())
+    return sorted(calls, key=lambda call: call.at), [*notes, *gaps.lost_spans(lost)]

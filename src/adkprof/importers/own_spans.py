@@ -41,7 +41,7 @@ _PLAIN = (
 )
 _RECORDS = {
     "usage": USAGE_FIELDS,
-    "eval": ("eval_set", "case", "run", "metric"),
+    "eval": ("eval_set", "case", "run", "metric", "aborted"),
     "fingerprint": ("instruction", "history", "extends"),
 }
 # One array per column, since a span holds 128 attributes and an agent may have more tools.

@@ -11,6 +11,7 @@ from adkprof.analysis.documents.profile import PricedCall, Profile
 from adkprof.errors import AdkprofError
 from adkprof.files import invalid
 from adkprof.importers.checks import fault_in
+from adkprof.importers.found import ForeignFile
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
@@ -24,10 +25,6 @@ _OTHER_KINDS = {
     "runs": "a saved list of runs",
     "prices": "a saved list of prices",
 }
-
-
-class ForeignFile(AdkprofError):
-    """A sound file of a kind that holds no calls. In a folder it is passed over."""
 
 
 def is_saved(document: dict[str, Any]) -> bool:
@@ -54,7 +51,7 @@ def read_saved(path: Path, document: dict[str, Any]) -> CallSet:
             f"{path}: `calls` holds {listed:,} of the {profile.totals.calls:,} calls in `totals`"
         )
     calls.sort(key=lambda call: call.at)
-    notes = list(profile.notes)
+    notes = list(profile.source_notes)
     if profile.prices_on:
         message = (
             f"{path.name} was saved at the prices of {profile.prices_on}. Its calls are priced"

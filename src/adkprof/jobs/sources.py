@@ -11,7 +11,7 @@ from adkprof.errors import AdkprofError
 from adkprof.jobs.workspace import Workspace
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
-from adkprof.records.words import counted
+from adkprof.records.words import counted, listed
 from adkprof.store import Selection
 
 ALL_RUNS = "all"
@@ -40,27 +40,48 @@ class Sources:
             title = f"run {runs[0].id[:8]}" if len(runs) == 1 else counted(len(runs), "run")
             return replace(stored, title=title)
         # A file may hold calls that are stored too, and only single calls can be told apart.
-        stored = store.load(selection, detail=store.size(selection))
-        known = {call.id for call in stored.calls}
-        extra = [call for call in files.calls if call.id not in known]
+        from adkprof.importers.matching import Pending
+
+        pending = Pending(files.calls)
+        for call in store.calls(selection, per_tool=False):
+            pending.strike(call)
+        extra = pending.left()
+        if not extra:
+            files = CallSet.of(extra)  # what a file cannot hold is no longer missing
+        elif len(extra) < len(files.calls):
+            files = CallSet.of(extra, notes=files.notes)
+        stored = store.load(selection)
         both = CallSet.of(
-            [*stored.calls, *extra], runs=stored.runs, notes=[*stored.notes, *files.notes]
+            [*stored.calls, *extra],
+            runs=stored.runs,
+            notes=[*stored.notes, *files.notes],
+            title=listed(self.names, most=2),
         )
-        if any(call.summed for call in extra):
-            using = Counter(stored.invocations_using) + Counter(files.invocations_using)
-            invocations = stored.invocations + files.invocations
-            return replace(both, invocations=invocations, invocations_using=using)
-        return both
+        if not any(call.summed for call in both.calls):
+            return both
+        return replace(
+            both,
+            recent=sorted([*stored.recent, *files.recent], key=lambda call: call.at),
+            invocations=stored.invocations + files.invocations,
+            invocations_using=Counter(stored.invocations_using) + Counter(files.invocations_using),
+        )
 
     def stream(self, *, per_tool: bool = True) -> Iterator[Call]:
         """Every call singly, the stored ones in constant memory."""
-        files = self._from_files()
-        unstored = {call.id: call for call in files.calls} if files else {}
-        if selection := self.selection():
-            for call in self.workspace.existing_store().calls(selection, per_tool=per_tool):
-                unstored.pop(call.id, None)
-                yield call
-        yield from unstored.values()
+        selection, files = self.selection(), self._from_files()
+        stored = (
+            self.workspace.existing_store().calls(selection, per_tool=per_tool) if selection else ()
+        )
+        if files is None:
+            yield from stored
+            return
+        from adkprof.importers.matching import Pending
+
+        pending = Pending(files.calls)
+        for call in stored:
+            pending.strike(call)
+            yield call
+        yield from pending.left()
 
     def selection(self) -> Selection | None:
         """The part of the store that is meant; None when only files are named."""
@@ -93,8 +114,9 @@ class Sources:
         return CallSet.of(kept, notes=found.notes, title=found.title)
 
     def _covers(self, call: Call) -> bool:
+        # AgentEvaluator's CSV names no agent, and a file was named on purpose.
         return (
-            self.root_agent in (None, call.root_agent)
+            (not call.agent_path or self.root_agent in (None, call.root_agent))
             and (self.since is None or call.at >= self.since)
             and (self.until is None or call.at < self.until)
         )

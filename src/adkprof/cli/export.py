@@ -1,0 +1,63 @@
+"""`adkprof export`."""
+
+import sys
+from datetime import date, datetime
+from pathlib import Path
+
+import click
+
+from adkprof.cli.options import day, since_option, until_option
+from adkprof.jobs.export import export, export_files, export_paths
+from adkprof.jobs.sources import Sources
+from adkprof.jobs.workspace import Workspace
+from adkprof.records.words import counted
+
+_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet"}
+
+
+@click.command("export")
+@click.argument("names", nargs=-1, metavar="[RUN|FILE]...")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "parquet"]),
+    help="Default: csv, or what the extension of -o says.",
+)
+@click.option(
+    "-o",
+    "--output",
+    "target",
+    type=click.Path(path_type=Path),
+    help="A folder, or the file for the calls. Default: the calls alone, on stdout.",
+)
+@since_option
+@until_option
+@click.option("--prices-on", type=day, metavar="DATE", help="Use the prices of this day.")
+def command(
+    names: tuple[str, ...],
+    form: str | None,
+    target: Path | None,
+    since: datetime | None,
+    until: datetime | None,
+    prices_on: date | None,
+) -> None:
+    """Write calls, and the segments of their prompts, as Parquet or CSV.
+
+    \b
+      adkprof export -o calls.csv                  # and calls.segments.csv
+      adkprof export --format parquet -o exports   # calls.parquet, segments.parquet
+
+    The default is every stored run. Rows keep their ids from one export to the next.
+    """
+    if since and until and since >= until:
+        raise click.UsageError("--since must be earlier than --until")
+    form = form or _BY_SUFFIX.get(target.suffix.lower() if target else "", "csv")
+    sources = Sources(Workspace.here(prices_on), names, since=since, until=until)
+    if target is None or str(target) in ("-", "/dev/stdout"):
+        if form == "parquet" and sys.stdout.isatty():
+            raise click.UsageError("Parquet is not text: name a file or folder with -o")
+        export(sources, form, sys.stdout.buffer)
+        return
+    calls, segments = export_paths(target, form)
+    count = export_files(sources, form, calls, segments)
+    click.echo(f"Wrote {counted(count, 'call')} to {calls} and {segments}", err=True)

@@ -1,0 +1,21 @@
+"""What the files have given so far, kept by kind: one run can be in files of several kinds."""
+
+from dataclasses import dataclass, field
+
+from adkprof.errors import AdkprofError
+from adkprof.importers.span import Span
+from adkprof.records.call import Call
+from adkprof.records.call_set import CallSet
+
+
+class ForeignFile(AdkprofError):
+    """A file of a kind that holds no calls. In a folder it is passed over."""
+
+
+@dataclass
+class Found:
+    reports: list[CallSet] = field(default_factory=list)
+    results: list[Call] = field(default_factory=list)
+    sessions: list[Call] = field(default_factory=list)
+    turns: list[Call] = field(default_factory=list)  # from AgentEvaluator's CSV
+    spans: list[Span] = field(default_factory=list)  # one trace can be spread over several files

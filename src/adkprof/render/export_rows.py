@@ -1,0 +1,93 @@
+"""The two tables that `adkprof export` writes. Their column names are a stored format."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from adkprof.records.call import Call, EvalLabel
+from adkprof.records.cost import COST_PARTS, Cost
+from adkprof.records.prompt import Segment
+
+ColumnType = Literal["text", "count", "number", "time", "day"]
+Columns = dict[str, ColumnType]
+Row = tuple[Any, ...]
+
+_TOKENS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
+# On both tables, so that neither needs a join.
+_WHERE: Columns = {
+    "at": "time",
+    "day": "day",
+    **dict.fromkeys(("run", "root_agent", "agent", "role", "model"), "text"),
+}
+_DETAILS = ("requested_model", "backend", "region", "service_tier", "basis", "outcome")
+
+CALLS: Columns = {
+    "id": "text",
+    **_WHERE,
+    **dict.fromkeys(("invocation", "agent_path", "eval_set", "eval_case"), "text"),
+    "eval_run": "count",
+    **dict.fromkeys(("eval_metric", *_DETAILS, "finish_reason", "error", "tools_called"), "text"),
+    "latency": "number",
+    **dict.fromkeys(("calls", "unpriced_calls", "unknown_usage_calls", *_TOKENS), "count"),
+    **dict.fromkeys(("cost_usd", *(f"{part}_usd" for part in COST_PARTS)), "number"),
+}
+SEGMENTS: Columns = {
+    "id": "text",
+    "call_id": "text",
+    **_WHERE,
+    **dict.fromkeys(("kind", "name", "tool"), "text"),
+    **dict.fromkeys(("tokens", "cached", "cache_write"), "count"),
+    "cost_usd": "number",
+}
+
+
+def call_row(call: Call, cost: Cost | None) -> Row:
+    """None is unknown. A rejected request is a row that adds nothing to any sum."""
+    label = call.eval or EvalLabel()
+    count = call.count if call.billed else 0
+    usage = call.usage if call.billed else None
+    priced = _priced(call, cost)
+    return (
+        call.id,
+        *_where(call),
+        call.invocation,
+        "/".join(call.agent_path),
+        label.eval_set,
+        label.case,
+        label.run if call.eval else None,
+        label.metric,
+        *(getattr(call, name) for name in _DETAILS),
+        call.finish_reason,
+        call.error,
+        " ".join(tool.name for tool in call.tool_calls),
+        call.latency,
+        count,
+        count if usage and (cost is None or cost.missing) else 0,
+        count if call.usage_unknown else 0,
+        *(getattr(usage, name, None) for name in _TOKENS),
+        *(getattr(priced, part, None) for part in ("total", *COST_PARTS)),
+    )
+
+
+def segment_rows(call: Call, cost: Cost | None) -> Iterator[Row]:
+    if not (call.billed and call.usage and call.usage.prompt):
+        return
+    priced, where = _priced(call, cost), _where(call)
+    segments, amounts = call.segments, priced.segments if priced else None
+    if not segments:
+        usage = call.usage
+        segments = (Segment("unattributed", "", usage.prompt, usage.cached, usage.cache_write),)
+        amounts = (priced.prompt,) if priced else None
+    for index, (kind, name, tokens, cached, written) in enumerate(segments):
+        tool = "load_skill" if name.startswith("load_skill:") else name
+        amount = amounts[index] if amounts else None
+        id = f"{call.id}/{index}"
+        yield id, call.id, *where, kind, name, tool, tokens, cached, written, amount
+
+
+def _where(call: Call) -> Row:
+    return call.at, call.day, call.run, call.root_agent, call.agent, call.role, call.model
+
+
+def _priced(call: Call, cost: Cost | None) -> Cost | None:
+    """A cost of which every rate is missing is unknown, not $0."""
+    return cost if call.billed and cost and (cost.total or not cost.missing) else None
