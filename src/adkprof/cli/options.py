@@ -16,7 +16,6 @@ import click
 
 if TYPE_CHECKING:
     from adkprof.analysis.documents.common import Document
-    from adkprof.jobs.workspace import Workspace
 
 FORMATS = ("table", "json", "markdown", "html")
 GROUPS = ("agent", "model", "tool", "role", "invocation", "day", "case", "metric")
@@ -46,8 +45,28 @@ class Output:
         click.echo(text if stream.isatty() else text.encode(), nl=False, err=stderr, color=colour)
 
 
+def say(author: str, words: str) -> None:
+    """An agent's own words go to stderr, which leaves stdout to the report."""
+    from adkprof.render.escaping import visible_lines
+
+    click.echo("\n".join(visible_lines(f"[{author}] {words}")) + "\n", err=True)
+
+
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags of a reporting command, and passes it `workspace` and `output`."""
+
+    @output_options
+    @functools.wraps(command)
+    def wrapper(prices_on: date | None, **flags: Any) -> None:
+        from adkprof.jobs.workspace import Workspace
+
+        command(workspace=Workspace.here(prices_on), **flags)
+
+    return wrapper
+
+
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    """As `reporting`, but passes `prices_on` and reads no settings."""
 
     @click.option(
         "--format",
@@ -65,19 +84,11 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--all", "unfold", is_flag=True, help="Do not fold small rows.")
     @click.option("--prices-on", type=day, metavar="DATE", help="Use the prices of this day.")
     @functools.wraps(command)
-    def wrapper(
-        form: str | None, path: Path | None, unfold: bool, prices_on: date | None, **flags: Any
-    ) -> None:
+    def wrapper(form: str | None, path: Path | None, unfold: bool, **flags: Any) -> None:
         form = form or _BY_SUFFIX.get(path.suffix.lower() if path else "", "table")
-        command(workspace=_workspace(prices_on), output=Output(form, path, unfold), **flags)
+        command(output=Output(form, path, unfold), **flags)
 
     return wrapper
-
-
-def _workspace(prices_on: date | None) -> "Workspace":
-    from adkprof.jobs.workspace import Workspace
-
-    return Workspace.here(prices_on)
 
 
 def day(text: str) -> date:

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from adkprof.cli.options import Output, by_option, reporting, state_option
+from adkprof.cli.options import Output, by_option, reporting, say, state_option
 from adkprof.jobs.profile import dry_run, run_agent
 from adkprof.jobs.report import profile_of
 from adkprof.jobs.workspace import Workspace
-from adkprof.render.escaping import visible_lines
 
 
 @click.command("profile")
@@ -45,12 +44,8 @@ def command(
     workspace.check_before_spending()
     # Ending like Ctrl-C lets a job that times out still report what it spent.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    result = run_agent(agent, prompts, state=state, say=_say)
+    result = run_agent(agent, prompts, state=state, say=say)
     if not result.failure or any(call.billed for call in result.calls.calls):
         output.emit(profile_of(result.calls, workspace, agent=agent, by=by))
     if result.failure:
         raise result.failure
-
-
-def _say(author: str, words: str) -> None:
-    click.echo("\n".join(visible_lines(f"[{author}] {words}")) + "\n", err=True)

@@ -16,7 +16,7 @@ cover, and say so plainly when the data cannot answer the question. Never change
 
 
 def build_agent(tool_filter: list[str] | None = None) -> Agent:
-    server = StdioServerParameters(command=sys.executable, args=["-m", "adkprof.demo.server"])
+    server = StdioServerParameters(command=sys.executable, args=["-P", "-m", "adkprof.demo.server"])
     warehouse = McpToolset(
         connection_params=StdioConnectionParams(server_params=server, timeout=60),
         tool_filter=tool_filter,

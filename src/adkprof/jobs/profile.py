@@ -32,7 +32,7 @@ class Profiled:
 
 
 def run_agent(
-    target: str, prompts: Sequence[str], *, state: Mapping[str, Any], say: Say, store: bool = True
+    target: str, prompts: Sequence[str], *, state: Mapping[str, Any], say: Say
 ) -> Profiled:
     if is_saved(target):
         raise AdkprofError(f"{target} is not an agent; a saved snapshot needs --dry-run")
@@ -42,7 +42,7 @@ def run_agent(
 
         failure = None
         # Loading is recorded too: some modules call a model as they are imported.
-        with recording(command="adkprof profile", store=store) as recorded:
+        with recording(command="adkprof profile") as recorded:
             try:
                 _load_and_talk(target, prompts, state, say)
             except (Exception, KeyboardInterrupt, SystemExit, asyncio.CancelledError) as error:

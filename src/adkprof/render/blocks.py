@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from adkprof.analysis.documents.common import Finding
+from adkprof.analysis.documents.common import Document, Finding
 from adkprof.records.run import Note
 
 
@@ -16,6 +16,14 @@ class Headline:
     text: str
     facts: Sequence[str] = ()  # beside it
     details: Sequence[str] = ()  # beneath it
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """Begins a part of a report that holds several documents."""
+
+    title: str
+    document: Document | None = None  # the one that the blocks after it lay out
 
 
 @dataclass(frozen=True)
@@ -77,4 +85,4 @@ class NextStep:
     command: str
 
 
-Block = Headline | Heading | Text | Bullets | Code | Table | Findings | Notes | NextStep
+Block = Chapter | Headline | Heading | Text | Bullets | Code | Table | Findings | Notes | NextStep

@@ -11,6 +11,7 @@ from adkprof.records.words import dollars
 from adkprof.render.blocks import (
     Block,
     Bullets,
+    Chapter,
     Code,
     Findings,
     Heading,
@@ -52,6 +53,8 @@ def _draw(block: Block) -> Iterator[str]:
             yield style(first[:lead], bold=True) + first[lead:]
             yield from rest
             yield from _flow(block.details, "   ")
+        case Chapter():
+            yield style(f"━━ {visible(block.title)} ".ljust(WIDTH, "━"), bold=True)
         case Heading():
             yield from (style(line, bold=True) for line in _wrap(block.text))
         case Text(tone="plain"):

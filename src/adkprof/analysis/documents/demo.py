@@ -1,0 +1,15 @@
+"""The `demo` document."""
+
+from typing import Literal
+
+from adkprof.analysis.documents.audit import Audit
+from adkprof.analysis.documents.common import Document
+from adkprof.analysis.documents.estimate import Estimate
+from adkprof.analysis.documents.profile import Profile
+
+
+class Demo(Document):
+    kind: Literal["demo"] = "demo"
+    profile: Profile
+    audit: Audit
+    estimate: Estimate

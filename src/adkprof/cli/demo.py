@@ -1,0 +1,20 @@
+"""`adkprof demo`."""
+
+from datetime import date
+
+import click
+
+from adkprof.cli.options import Output, output_options, say
+from adkprof.demo.tour import tour
+
+
+@click.command("demo")
+@output_options
+def command(output: Output, prices_on: date | None) -> None:
+    """Profile, audit and estimate a bundled agent. It needs no key and no network.
+
+    \b
+      adkprof demo
+      adkprof demo -o demo.html
+    """
+    output.emit(tour(prices_on, say))

@@ -1,0 +1,55 @@
+"""Runs all three jobs on the demo agent, in a project of its own."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from adkprof.analysis.documents.demo import Demo
+from adkprof.jobs.audit import audit
+from adkprof.jobs.audit_target import Target
+from adkprof.jobs.estimate import estimate_tiers
+from adkprof.jobs.profile import run_agent
+from adkprof.jobs.report import profile_of
+from adkprof.jobs.snapshot import obtain_snapshot
+from adkprof.jobs.workspace import Workspace
+from adkprof.settings import STORE_VARIABLE, load_project
+
+AGENT = "adkprof.demo"
+QUESTION = "Which five products sold best in the west?"
+_HERE = Path(__file__).parent
+
+
+def tour(prices_on: date | None, say: Callable[[str, str], None]) -> Demo:
+    with demo_workspace(prices_on) as workspace:
+        say("user", QUESTION)
+        ran = run_agent(AGENT, [QUESTION], state={}, say=say)
+        if ran.failure:
+            raise ran.failure
+        snapshot = obtain_snapshot(AGENT)
+        return Demo(
+            title="demo",
+            prices_on=prices_on,
+            profile=profile_of(ran.calls, workspace),
+            audit=audit(workspace, Target(snapshot, snapshot.name, is_agent=True), agent=AGENT),
+            estimate=estimate_tiers(workspace, snapshot),
+        )
+
+
+@contextmanager
+def demo_workspace(prices_on: date | None) -> Iterator[Workspace]:
+    """Neither the user's store nor their settings nor their choice of backend is touched."""
+    outside = ("GOOGLE_", "ADK_")
+    own = {name: value for name, value in os.environ.items() if not name.startswith(outside)}
+    with TemporaryDirectory(prefix="adkprof-demo-") as folder:
+        own |= {STORE_VARIABLE: folder, "ADK_DISABLE_LOAD_DOTENV": "1"}
+        workspace = Workspace(load_project(_HERE), Path(folder), prices_on)
+        with patch.dict(os.environ, own, clear=True), chdir(_HERE):
+            try:
+                yield workspace
+            finally:
+                if workspace.store:
+                    workspace.store.close()

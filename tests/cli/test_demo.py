@@ -1,0 +1,21 @@
+import json
+
+from tests.support.command import adkprof
+
+
+def test_the_demo_does_all_three_jobs_and_leaves_the_project_alone(project):
+    (project / "adkprof.toml").write_text("not even = valid toml")
+    elsewhere = {"ADKPROF_STORE": str(project / "store"), "GOOGLE_GENAI_USE_VERTEXAI": "true"}
+    result = adkprof("demo", "--format", "json", "--prices-on", "2026-12-31", env=elsewhere)
+
+    assert result.returncode == 0, result.stderr
+    demo = json.loads(result.stdout)
+    totals = demo["profile"]["totals"]
+    fresh, written = totals["prompt"] - totals["cached"], totals["output"] + totals["thinking"]
+    by_arithmetic = (fresh * 0.75 + totals["cached"] * 0.075 + written * 3.75) / 1e6
+    assert abs(totals["cost_usd"] - by_arithmetic) < 1e-12
+    assert (demo["profile"]["basis"], totals["calls"]) == ("scripted", 4)
+    [warehouse] = demo["audit"]["toolsets"]
+    assert warehouse["tool_filter"] == ["describe_table", "execute_sql", "list_tables"]
+    assert [tier["name"] for tier in demo["estimate"]["tiers"]] == ["smoke", "gate", "full"]
+    assert [path.name for path in sorted(project.iterdir())] == [".git", "adkprof.toml"]
