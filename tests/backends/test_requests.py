@@ -1,6 +1,7 @@
 """An LlmRequest is counted as the body that its model class really sends."""
 
 import importlib
+import json
 
 import pytest
 from google.adk.models import LlmRequest
@@ -129,6 +130,13 @@ def model_for(backend, provider):
     return getattr(importlib.import_module(module), model_class)(model=name, **options)
 
 
+async def count_as_sent(llm, request, provider):
+    async for _ in llm.generate_content_async(request):
+        pass
+    sent = provider.ledger[-1]
+    return count_body(sent.body, model=sent.model, vertex=sent.api == "vertex")
+
+
 @pytest.mark.parametrize("kind", REQUESTS)
 @pytest.mark.parametrize("backend", BACKENDS)
 async def test_a_request_counts_within_one_percent_of_the_body_sent(backend, kind, provider):
@@ -139,16 +147,35 @@ async def test_a_request_counts_within_one_percent_of_the_body_sent(backend, kin
     config = types.GenerateContentConfig(system_instruction=INSTRUCTION, **config)
     request = LlmRequest(model=llm.model, contents=contents, config=config)
     request.tools_dict = {"ping": None} if config.tools else {}
-    vertex = backend == "vertex"
     before = repr(request)
 
-    counted = count_prompt(request, vertex=vertex, client=client_of(llm))
+    counted = count_prompt(request, vertex=backend == "vertex", client=client_of(llm))
 
     assert repr(request) == before
     assert provider.requests == []
-    async for _ in llm.generate_content_async(request):
-        pass
-    (sent,) = provider.ledger
-    expected = count_body(sent.body, model=sent.model, vertex=vertex)
-    assert counted.total == pytest.approx(expected.total, rel=0.01), sent.body
+    expected = await count_as_sent(llm, request, provider)
+    assert counted.total == pytest.approx(expected.total, rel=0.01)
     assert [part[:2] for part in counted.segments] == [part[:2] for part in expected.segments]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+async def test_real_mcp_catalogues_count_as_the_body_sent(backend, provider, corpus):
+    llm = model_for(backend, provider)
+    for path in sorted((corpus / "mcp").iterdir()):
+        listed = json.loads(path.read_bytes())
+        declarations = [
+            {
+                "name": tool["name"],
+                "description": tool["description"],
+                "parameters_json_schema": tool["inputSchema"],
+                "response_json_schema": tool.get("outputSchema"),
+            }
+            for tool in (listed["tools"] if isinstance(listed, dict) else listed)
+        ]
+        config = types.GenerateContentConfig(tools=[{"function_declarations": declarations}])
+        request = LlmRequest(model=llm.model, contents=ASK, config=config)
+
+        counted = count_prompt(request, vertex=backend == "vertex", client=client_of(llm))
+
+        expected = await count_as_sent(llm, request, provider)
+        assert counted.total == pytest.approx(expected.total, rel=0.01), path.name

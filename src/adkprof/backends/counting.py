@@ -13,7 +13,8 @@ from adkprof.tokens.request import Request
 from adkprof.tokens.values import fields, string
 
 if TYPE_CHECKING:
-    from google.adk.models import BaseLlm, LlmRequest
+    from google.adk.models.base_llm import BaseLlm
+    from google.adk.models.llm_request import LlmRequest
 
 # By name, because importing a model class imports its provider's SDK.
 _CLIENT_OF_CLASS = {

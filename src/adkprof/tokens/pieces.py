@@ -22,7 +22,7 @@ _results: Memo[ToolResult] = Memo(8_192)
 def split_request(request: Request, rule: Rule, tools: tuple[Tool, ...]) -> PromptCount:
     schemas = [Segment("tool_schema", tool.name, tool.tokens) for tool in tools]
     instruction = _piece("instruction", sum(map(rule.known, request.instruction)))
-    overhead = _piece("overhead", rule.overhead(request, has_tools=bool(tools)))
+    overhead = _piece("overhead", rule.overhead(request, tools))
     head = schemas + instruction if rule.tools_first else instruction + schemas
     conversation, new_results = _conversation(request, rule)
     pieces = (*overhead, *head, *conversation)

@@ -48,8 +48,8 @@ def count_declarations(
 
 
 def _tool(declaration: Any, read: FunctionReader, rule: Rule) -> Tool:
-    fields(declaration, "a tool")
-    sent = json.dumps(plain(declaration), sort_keys=True, separators=(",", ":"))
+    written = fields(plain(declaration), "a tool")
+    sent = json.dumps(written, sort_keys=True, separators=(",", ":"))
     key = hash((rule, read, sent))
     tool = _tools.get(key) or _tools.put(key, _count(sent, read, rule))
     if isinstance(tool, str):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import lru_cache
 from types import GenericAlias
-from typing import Any
+from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -19,7 +19,7 @@ def fields(value: Any, what: str) -> Mapping[str, Any]:
     if value is None:
         return {}
     if is_model(value):
-        return vars(value)
+        return cast("dict[str, Any]", vars(value))
     if isinstance(value, Mapping):
         return value
     raise AdkprofError(f"cannot count the request: {what} is {_kind(value)}, not an object")

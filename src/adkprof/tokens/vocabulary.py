@@ -34,7 +34,6 @@ OPENAI_WORDS = "|".join(
 # Gemma keeps letters, digits, punctuation, newlines and indentation apart from each other. Cut
 # that way, o200k stands in for a vocabulary that we cannot ship.
 GEMMA_WORDS = r" ?[\p{L}\p{M}]+|\p{N}| {2,}|\n+|\t+| ?[^\s\p{L}\p{N}]+|\s"
-CLAUDE_WORDS = r" ?[\p{L}\p{M}]+|'[a-z]{1,2}\b|\p{N}{1,3}|\s{2,}| ?[^\s\p{L}\p{N}]+|\s"
 # One endless word takes quadratic time and can overflow the matcher's stack, so long text goes in
 # stretches. They end before a space where there is one, which changes no token.
 _STRETCH = re.compile(r".{1,4000}(?:\Z|(?<=\S)(?= ))|.{4000}", re.DOTALL)
@@ -65,7 +64,10 @@ def _encode(text: str, words: str) -> Iterator[list[int]]:
 def _encoding(words: str) -> "Encoding":
     from tiktoken import Encoding
 
-    return Encoding("o200k", pat_str=words, mergeable_ranks=_ranks(), special_tokens={})
+    ranks = _ranks()
+    encoding = Encoding("o200k", pat_str=words, mergeable_ranks=ranks, special_tokens={})
+    ranks.clear()  # the encoder has its own copy, and this one is 25 MB
+    return encoding
 
 
 def _ranks() -> dict[bytes, int]:

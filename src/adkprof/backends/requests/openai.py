@@ -8,7 +8,7 @@ from adkprof.backends.requests.shared import (
     unwrapped_result,
 )
 from adkprof.tokens.json_schema import portable_function
-from adkprof.tokens.request import Request, Thought
+from adkprof.tokens.request import Message, Part, Request, Thought
 
 
 def as_chat(request: Request) -> None:
@@ -24,6 +24,16 @@ def as_responses(request: Request) -> None:
     request.api = "responses"
     request.write_result = unwrapped_result
     rewrite(request, Thought, lambda _: None)
+    request.messages = [item for message in request.messages for item in _items(message)]
+
+
+def _items(message: Message) -> list[Message]:
+    """Each piece of the model's text is a message of its own."""
+    if message.role != "model" or len(message.parts) == 1:
+        return [message]
+    items = [Message("model", [part]) for part in message.parts if isinstance(part, str)]
+    calls: list[Part] = [part for part in message.parts if not isinstance(part, str)]
+    return [*items, Message("model", calls)] if calls else items
 
 
 def _convert(request: Request) -> None:

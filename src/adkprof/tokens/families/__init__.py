@@ -1,7 +1,8 @@
 """A renderer for each model family, and the choice between them."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable, Hashable
+from functools import cache, lru_cache
 
 from adkprof.tokens.families.claude import PREAMBLES, Claude
 from adkprof.tokens.families.gemini import BareGemini
@@ -26,13 +27,19 @@ def rule_for(model: str, api: Api, *, vertex: bool, streamed: bool) -> Rule:
         return _gemini(_version(name.partition("gemini")[2]), vertex, streamed)
     if "claude" in name:
         line = next((line for line in PREAMBLES if line in name), "opus")
-        return Claude(line, _version(name.partition("claude")[2]))
+        return _shared(Claude, line, _version(name.partition("claude")[2]))
     if generation := _openai_generation(name):
         frames = FRAMES.get((generation, api)) or FRAMES[generation, "chat"]
-        return OpenAI(frames)
+        return _shared(OpenAI, frames)
     if api == "gemini":  # Gemma, a tuned endpoint, or a model class of the user's own
-        return Gemini3(_NEWEST, vertex=vertex, approximate=True)
-    return Unknown()
+        return _shared(Gemini3, _NEWEST, vertex=vertex, approximate=True)
+    return _shared(Unknown)
+
+
+@cache
+def _shared(family: Callable[..., Rule], *arguments: Hashable, **options: Hashable) -> Rule:
+    """Counts are remembered by rule, so every name for one model must get the same object."""
+    return family(*arguments, **options)
 
 
 def _version(text: str) -> tuple[int, int]:
@@ -41,9 +48,12 @@ def _version(text: str) -> tuple[int, int]:
 
 
 def _gemini(version: tuple[int, int], vertex: bool, streamed: bool) -> Rule:
-    if version >= (3, 0):
-        return Gemini3(version, vertex=vertex)
-    return Gemini25(streamed=streamed) if version >= (2, 5) and not vertex else BareGemini()
+    # There is no recording of 3.5 or later on Vertex. Of the two rules, too low is the costly one.
+    if version >= ((3, 5) if vertex else (3, 0)):
+        return _shared(Gemini3, version, vertex=vertex)
+    if version >= (2, 5) and not vertex:
+        return _shared(Gemini25, streamed=streamed)
+    return _shared(BareGemini, version)
 
 
 def _openai_generation(name: str) -> str:

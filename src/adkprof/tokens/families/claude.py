@@ -1,13 +1,15 @@
 """Claude: a tool is its JSON, after a long hidden preamble that any tool brings with it."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.families.rule import Rule
 from adkprof.tokens.media import image_size
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.values import as_json, as_text, parsed, plain
-from adkprof.tokens.vocabulary import CLAUDE_WORDS, count_rare
+from adkprof.tokens.vocabulary import OPENAI_WORDS, count_rare
 
 
 class Tokenizer(NamedTuple):
@@ -16,13 +18,14 @@ class Tokenizer(NamedTuple):
     scale: float  # tokens for each of o200k's
     rare_from: int  # the rank in o200k at which words start to split
     rare: float  # further tokens for each word from there on
+    newline: float  # further tokens for each line break
     tool: int  # around a tool's JSON
     call: int  # around a call and its result
     argument: int  # around each argument
 
 
-BEFORE_4_7 = Tokenizer(scale=1.01, rare_from=30_000, rare=0.6, tool=4, call=37, argument=16)
-FROM_4_7 = Tokenizer(scale=1.0, rare_from=10_000, rare=1.7, tool=5, call=22, argument=19)
+BEFORE_4_7 = Tokenizer(1.065, 80_000, rare=0.55, newline=0.7, tool=5, call=41, argument=15)
+FROM_4_7 = Tokenizer(1.04, 10_000, rare=1.75, newline=0.1, tool=2, call=28, argument=17)
 
 
 class Preamble(NamedTuple):
@@ -30,39 +33,42 @@ class Preamble(NamedTuple):
 
     auto: int
     forced: int
-    one_call: int = 0  # the change to `forced` when parallel calls are off
+    # The change to each when parallel calls are off.
+    auto_one_call: int = 0
+    forced_one_call: int = 0
 
 
 # By line and version. A model takes the latest row of its line that is no newer than it is.
 PREAMBLES = {
     "haiku": {
         (3, 0): Preamble(264, 340),
-        (4, 5): Preamble(496, 588),
+        (4, 5): Preamble(496, 588, -207),
         (5, 0): Preamble(354, 474),  # not published: Sonnet's
     },
     "sonnet": {
         (3, 0): Preamble(159, 235),
         (3, 5): Preamble(294, 261),
-        (3, 7): Preamble(313, 315, -45),
-        (4, 5): Preamble(496, 588),
-        (4, 6): Preamble(497, 589),
+        (3, 7): Preamble(313, 315, 0, -45),
+        (4, 5): Preamble(496, 588, -207),
+        (4, 6): Preamble(497, 589, -207),
         (5, 0): Preamble(354, 474),
     },
     "opus": {
         (3, 0): Preamble(530, 281),
-        (4, 0): Preamble(313, 315, -45),
-        (4, 5): Preamble(496, 588),
-        (4, 6): Preamble(497, 589),
+        (4, 0): Preamble(313, 315, 0, -45),
+        (4, 5): Preamble(496, 588, -207),
+        (4, 6): Preamble(497, 589, -207),
         (4, 7): Preamble(675, 804),
         (4, 8): Preamble(290, 410),
     },
 }
 _REQUEST = 4
 _MESSAGE = 3
+_AFTER_TOOLS = 4  # between the tools and an instruction
 _NAMED_TOOL = 4  # beyond its name
 _PARALLEL = 29  # once, for several calls in one message
 _THINKING = {"enabled": 29, "adaptive": 17}  # the instruction that turns it on, before 4.7
-_OUTPUT_FORMAT = 79  # beyond its schema
+_OUTPUT_FORMAT = 82  # beyond its schema
 # Thinking is billed in full, however little of it is shown. Its signature gives away the length:
 # an envelope of this many characters, and this many tokens in each further one.
 _ENVELOPE = 300
@@ -82,10 +88,11 @@ class Claude(Rule):
         self._keeps_thinking = version >= ((4, 5) if line == "opus" else (4, 6))
 
     def text(self, text: str) -> int:
-        # The newer tokenizer is no worse than the older at other scripts.
-        tokenizer = self._tokenizer
-        tokens, latin, other = count_rare(text, CLAUDE_WORDS, tokenizer.rare_from)
-        return int(tokenizer.scale * tokens + tokenizer.rare * latin + BEFORE_4_7.rare * other)
+        scale, rare_from, rare, newline, *_ = self._tokenizer
+        tokens, latin, other = count_rare(text, OPENAI_WORDS, rare_from)
+        # Nearly every token of another script is a rare one, so the newer weight would be far out.
+        split = rare * latin + BEFORE_4_7.rare * other
+        return int(scale * tokens + split + newline * text.count("\n"))
 
     def tool(self, function: Function) -> int:
         name, description, parameters, *_ = function
@@ -116,21 +123,22 @@ class Claude(Rule):
         calls = sum(isinstance(part, ToolCall) for part in message.parts)
         return _MESSAGE + (_PARALLEL if calls > 1 else 0)
 
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         tokens = _REQUEST
         if self._tokenizer is BEFORE_4_7:
             tokens += _THINKING.get(request.thinking, 0)
-        if has_tools:
-            tokens += self._tool_preamble(request)
+        if tools:
+            tokens += self._tool_preamble(request) + (_AFTER_TOOLS if request.instruction else 0)
         if request.output_format:
             schema = plain(request.output_format.get("schema"))
             tokens += _OUTPUT_FORMAT + self.known(json.dumps(schema, indent=2, sort_keys=True))
         return tokens
 
     def _tool_preamble(self, request: Request) -> int:
+        preamble, one_call = self._preamble, not request.parallel_calls
         if request.choice in ("auto", "none"):
-            return self._preamble.auto
-        tokens = self._preamble.forced + (0 if request.parallel_calls else self._preamble.one_call)
+            return preamble.auto + one_call * preamble.auto_one_call
+        tokens = preamble.forced + one_call * preamble.forced_one_call
         if request.choice == "named":
             tokens += _NAMED_TOOL + sum(map(self.known, request.chosen))
         return tokens

@@ -1,8 +1,11 @@
 """What every Gemini generation shares, and the rule of the oldest ones."""
 
+import re
+from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.families.rule import Rule
 from adkprof.tokens.media import image_size
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
@@ -11,17 +14,26 @@ from adkprof.tokens.values import parsed, plain
 from adkprof.tokens.vocabulary import GEMMA_WORDS, count_tokens
 
 _GEMMA_TO_O200K = 0.99  # Gemma's vocabulary is larger, so a few more words are one token
+_CHINESE_OR_JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")
+_SAVED_A_CHARACTER = 0.2  # Gemma has many more of their words
 _TILE_TOKENS = 258
 _TILE_PIXELS = 768
+_TILES_A_SIDE = 4  # anything larger is shrunk
+# On Vertex a signature bills its thinking again, unless it is too short to hold any.
+_PLACEHOLDER = 120
+_TOKENS_A_CHARACTER = 0.14
 
 
 class Gemini(Rule):
     def text(self, text: str) -> int:
-        return round(_GEMMA_TO_O200K * count_tokens(text, GEMMA_WORDS))
+        tokens = _GEMMA_TO_O200K * count_tokens(text, GEMMA_WORDS)
+        if not text.isascii():
+            tokens -= _SAVED_A_CHARACTER * sum(map(len, _CHINESE_OR_JAPANESE.findall(text)))
+        return round(tokens)
 
     def media(self, media: Media) -> int:
-        width, height = image_size(media)
-        return _TILE_TOKENS * ceil(width / _TILE_PIXELS) * ceil(height / _TILE_PIXELS)
+        across, down = (min(_TILES_A_SIDE, ceil(side / _TILE_PIXELS)) for side in image_size(media))
+        return _TILE_TOKENS * across * down
 
 
 def as_object(value: Any) -> dict[str, Any]:
@@ -31,9 +43,13 @@ def as_object(value: Any) -> dict[str, Any]:
 
 
 class BareGemini(Gemini):
-    """Gemini 2.0 and older, and 2.5 on Vertex: only the words count, and none of the syntax."""
+    """Gemini 2.0 and older, and 2.5 to 3.1 on Vertex: the words count, and none of the syntax."""
 
     name = "gemini-bare"
+
+    def __init__(self, version: tuple[int, int]) -> None:
+        self.approximate = version >= (3, 0)  # the few recordings of these disagree
+        self._rebills_thinking = version != (3, 0)
 
     def tool(self, function: Function) -> int:
         schemas = (normalise(function.parameters), normalise(function.response))
@@ -46,12 +62,14 @@ class BareGemini(Gemini):
         return self._words([reply.name, as_object(reply.value)])
 
     def thought(self, thought: Thought, *, this_turn: bool) -> int:
+        if self._rebills_thinking and thought.signature > _PLACEHOLDER:
+            return round(_TOKENS_A_CHARACTER * thought.signature)
         return self.known(thought.text)
 
     def framing(self, message: Message, *, this_turn: bool) -> int:
         return 0
 
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         output = request.output_format or {}
         return self._schema(normalise(plain(output.get("schema")))) if output.get("native") else 0
 

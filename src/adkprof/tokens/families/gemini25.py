@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.families.gemini import Gemini, as_object
 from adkprof.tokens.request import Function, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.schema import Schema, normalise
@@ -40,7 +42,7 @@ class Gemini25(Gemini):
     def framing(self, message: Message, *, this_turn: bool) -> int:
         return 1
 
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         return 1 if request.instruction else 0
 
 

@@ -1,8 +1,10 @@
 """Gemini 3 and later: `declaration:name{description:"…",parameters:{…},response:{…}}`."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.families.gemini import Gemini, as_object
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.schema import Schema, normalise
@@ -26,7 +28,6 @@ class Gemini3(Gemini):
     ) -> None:
         self.approximate = approximate
         self._rebills_earlier_turns = version >= (3, 5)
-        self._rebills_this_turn = version >= (3, 5) or not vertex
         self._frame = 0 if vertex else 1  # around each content, and the instruction
 
     def tool(self, function: Function) -> int:
@@ -45,8 +46,7 @@ class Gemini3(Gemini):
         return _MARKS + self.text(f"response:{reply.name}{_render(as_object(reply.value))}")
 
     def thought(self, thought: Thought, *, this_turn: bool) -> int:
-        rebilled = self._rebills_this_turn if this_turn else self._rebills_earlier_turns
-        if rebilled and thought.signature > _ENVELOPE:
+        if (this_turn or self._rebills_earlier_turns) and thought.signature > _ENVELOPE:
             return round(_TOKENS_A_CHARACTER * (thought.signature - _ENVELOPE))
         return self.known(thought.text)
 
@@ -56,7 +56,7 @@ class Gemini3(Gemini):
     def framing(self, message: Message, *, this_turn: bool) -> int:
         return self._frame
 
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         return self._frame if request.instruction else 0
 
 

@@ -1,8 +1,10 @@
 """OpenAI: tools are TypeScript in the system message, and every message has a fixed frame."""
 
+from collections.abc import Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.families.rule import Rule
 from adkprof.tokens.families.typescript import declare
 from adkprof.tokens.media import image_size
@@ -22,6 +24,7 @@ class Frames(NamedTuple):
     call: int  # a call with its result, beyond two messages
     parallel: int  # once, for several calls in one message
     output_format: int  # beyond its name and schema
+    one_call: int = 0  # added to the preamble when parallel calls are off
 
 
 FRAMES = {
@@ -30,15 +33,15 @@ FRAMES = {
     ("gpt-4o", "responses"): Frames(3, 10, False, 7, 0, 6, 0, 2),
     ("o", "chat"): Frames(2, 15, False, 0, 0, 10, 0, 2),
     ("gpt-5", "chat"): Frames(2, 97, False, 0, 2, 11, 0, 2),
-    ("gpt-5", "responses"): Frames(2, 15, False, 0, 2, 10, 0, 0),
+    ("gpt-5", "responses"): Frames(2, 15, False, 0, 2, 10, 0, 0, 79),
     ("gpt-5.2", "chat"): Frames(2, 98, False, 0, 2, 11, 13, 2),
     ("gpt-5.2", "responses"): Frames(2, 16, False, 0, 2, 12, 13, 1),
 }
 _MESSAGE = 4
 _NAMED_SPEAKER = 1
 # Encrypted reasoning: its envelope in characters, and the tokens in each further character.
-_ENVELOPE = 950
-_TOKENS_A_CHARACTER = 0.18
+_ENVELOPE = 920
+_TOKENS_A_CHARACTER = 0.145
 # An image is shrunk to fit, then billed by the tile.
 _LONG_SIDE, _SHORT_SIDE, _TILE_PIXELS = 2048, 768, 512
 _IMAGE, _TILE = 85, 170
@@ -92,19 +95,27 @@ class OpenAI(Rule):
             tokens += _NAMED_SPEAKER + self.known(message.name)
         return tokens
 
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         frames = self._frames
-        tokens = frames.request + has_tools * frames.preamble
-        if request.instruction and not (has_tools and frames.joins_instruction):
+        tokens = frames.request
+        if tools:
+            tokens += frames.preamble + (0 if request.parallel_calls else frames.one_call)
+        if request.instruction and not (tools and frames.joins_instruction):
             tokens += _MESSAGE
-        if request.choice == "named" and frames.named_tool:
-            tokens += frames.named_tool + sum(map(self.known, request.chosen))
+        if frames.named_tool and (forced := _forced_tool(request, tools)):
+            tokens += frames.named_tool + self.known(forced)
         if output := request.output_format:
             about = "".join(f"{output.get(key) or ''}\n\n" for key in ("name", "description"))
             schema = as_json(_shown(plain(output.get("schema"))), compact=True)
             tokens += frames.output_format + self.known(about + schema)
-            tokens += 0 if request.instruction or has_tools else _MESSAGE
+            tokens += 0 if request.instruction or tools else _MESSAGE
         return tokens
+
+
+def _forced_tool(request: Request, tools: Sequence[Tool]) -> str:
+    if request.choice == "any" and request.api == "responses" and len(tools) == 1:
+        return tools[0].name
+    return request.chosen[0] if request.choice == "named" and request.chosen else ""
 
 
 def _shown(schema: Any) -> Any:

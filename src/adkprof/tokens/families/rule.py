@@ -1,7 +1,9 @@
 """What every model family has to say about a request."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
+from adkprof.records.prompt import Tool
 from adkprof.tokens.memo import Memo
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 
@@ -48,5 +50,5 @@ class Rule(ABC):
         """What a message costs beyond its parts."""
 
     @abstractmethod
-    def overhead(self, request: Request, *, has_tools: bool) -> int:
+    def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         """What the request costs beyond its instruction, tools and messages."""

@@ -1,0 +1,210 @@
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from adkprof.tokens.count import count_body, count_text, count_tools
+from adkprof.tokens.families.typescript import declare
+from adkprof.tokens.request import Function
+from tests.tokens import bodies
+from tests.tokens.bodies import ABOUT, FLASH, MODELS, SCHEMA, asking, columns, tokens_of
+
+BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "token_accuracy.py"
+TOOL = {**ABOUT, "parameters_json_schema": SCHEMA}
+
+
+@pytest.mark.parametrize(
+    ("model", "vertex", "rule", "approximate"),
+    [
+        ("gemini-3-flash-preview", False, "gemini-3", False),
+        ("gemini-7.2-ultra", False, "gemini-3", False),
+        ("models/gemini-flash-latest", False, "gemini-3", False),
+        (FLASH, True, "gemini-3", False),
+        ("gemini-3.1-pro-preview", True, "gemini-bare", True),
+        ("gemini-2.5-flash-preview-09-2025", False, "gemini-2.5", False),
+        ("gemini-live-2.5-flash", False, "gemini-2.5", False),
+        ("gemini-2.5-flash", True, "gemini-bare", False),
+        ("vertex_ai/gemini-2.5-pro", False, "gemini-bare", False),
+        (
+            "projects/p/locations/l/publishers/google/models/gemini-2.5-pro",
+            False,
+            "gemini-bare",
+            False,
+        ),
+        ("gemini-2.0-flash-001", False, "gemini-bare", False),
+        ("bedrock/us.anthropic.claude-sonnet-4-20250514-v1:0", False, "claude", False),
+        ("azure/gpt-35-turbo", False, "openai", False),
+        ("o4-mini", False, "openai", False),
+        ("gpt-7", False, "openai", False),
+        ("gemma-4-31b-it", False, "json", True),
+        ("groq/llama-3.3-70b", False, "json", True),
+    ],
+)
+def test_a_model_gets_its_familys_rule_or_is_flagged(model, vertex, rule, approximate):
+    count = count_body(bodies.chat({}), model=model, vertex=vertex)
+
+    assert (count.rule, count.approximate) == (rule, approximate)
+
+
+def test_an_unknown_model_that_takes_geminis_format_is_counted_like_it_and_flagged():
+    count = count_body(bodies.gemini({}), model="projects/p/locations/l/endpoints/1")
+
+    assert (count.rule, count.approximate) == ("gemini-3", True)
+
+
+@pytest.mark.parametrize(
+    ("model", "auto", "forced"),
+    [
+        ("claude-3-5-haiku-20241022", 264, 340),
+        ("claude-sonnet-4-20250514", 313, 315),
+        ("claude-opus-4-1@20250805", 313, 315),
+        ("claude-haiku-4-5-20251001", 496, 588),
+        ("openrouter/anthropic/claude-opus-4.7", 675, 804),
+        ("claude-sonnet-5", 354, 474),
+        ("claude-sonnet-9", 354, 474),
+    ],
+)
+def test_claudes_preamble_is_the_published_one(model, auto, forced):
+    def overhead(**more):
+        body = {"messages": [{"role": "user", "content": "Hi"}], **more}
+        return tokens_of(count_body(body, model=model), "overhead")
+
+    tools = [{**ABOUT, "input_schema": SCHEMA}]
+    assert overhead(tools=tools) - overhead() == auto
+    assert overhead(tools=tools, tool_choice={"type": "any"}) - overhead() == forced
+
+
+def test_gemini_3_bills_a_declaration_with_bare_sorted_keys():
+    (tool,) = count_tools(
+        [{"name": "f", "parameters": {"type": "object", "title": "A"}}], model=FLASH
+    )
+
+    words = 'declaration : f { parameters :{ title : " A " , type : " OBJECT " }}'
+    assert tool.tokens == len(words.split()) + 2
+
+
+def test_gemini_2_5_bills_a_python_stub():
+    stub = (
+        "def find_stock(\n    city: str,\n) -> dict:\n"
+        '  """Finds stock.\n\n  Args:\n    city: Where to look.\n  """\n'
+    )
+
+    (tool,) = count_tools([TOOL], model="gemini-2.5-flash")
+
+    assert tool.tokens == count_text(stub, model="gemini-2.5-flash")
+
+
+def test_older_gemini_bills_the_words_and_one_token_a_type():
+    (tool,) = count_tools([TOOL], model="gemini-2.0-flash")
+
+    words = ["find_stock", "Finds stock.", "city", "Where to look.", "city"]
+    assert tool.tokens == sum(count_text(word, model="gemini-2.0-flash") for word in words) + 2
+
+
+def test_openai_is_shown_a_typescript_type():
+    size = {"properties": {"cm": {"type": "integer"}}, "type": "object"}
+    more = {
+        "unit": {"enum": ["kg", "lb"], "default": "kg"},
+        "sizes": {"type": "array", "items": size},
+    }
+    schema = {**SCHEMA, "properties": {**SCHEMA["properties"], **more}}
+
+    assert declare(Function("find", "Finds.\n\n  Quickly.", schema)).splitlines()[2:] == [
+        "// Finds.",
+        "// Quickly.",
+        "type find = (_: {",
+        "// Where to look.",
+        "city: string,",
+        "sizes?: { cm?: number }[],",
+        'unit?: "kg" | "lb", // default: "kg"',
+        "}) => any",
+    ]
+
+
+def test_a_tools_output_schema_is_billed_only_by_gemini():
+    tool = {**ABOUT, "parameters_json_schema": columns(12)}
+    with_output = {**tool, "response_json_schema": columns(115)}
+
+    (bare,) = count_tools([tool], model=FLASH)
+    (native,) = count_tools([with_output], model=FLASH)
+
+    assert bare.tokens == pytest.approx(200, rel=0.15)
+    assert native.tokens == pytest.approx(2_200, rel=0.15)
+    assert native.tokens - native.output_schema_tokens == bare.tokens
+    assert json.loads(native.declaration) == with_output
+    for model in (f"gemini/{FLASH}", "claude-sonnet-4-6", "gpt-5.4"):
+        (other,) = count_tools([with_output], model=model)
+        assert other.tokens == count_tools([tool], model=model)[0].tokens
+        assert other.output_schema_tokens == 0
+
+
+def test_structured_output_is_free_on_the_gemini_api_and_billed_elsewhere():
+    plain = asking({"text": "Hi"})
+    structured = {**plain, "generationConfig": {"responseSchema": columns(20)}}
+
+    def added(model):
+        return count_body(structured, model=model).total - count_body(plain, model=model).total
+
+    assert added(FLASH) == 0
+    assert min(added("gpt-5.4"), added("claude-sonnet-4-6")) > 200
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "this_turn", "earlier_turn"),
+    [
+        ("gemini-3.1-pro-preview", {}, 176, 0),
+        (FLASH, {}, 176, 176),
+        ("gemini-2.5-flash", {}, 0, 0),
+        ("gemini-2.5-flash", {"streamed": True}, 146, 0),
+        ("gemini-2.5-flash", {"vertex": True}, 140, 140),
+    ],
+)
+def test_a_signature_bills_earlier_thinking_again(model, options, this_turn, earlier_turn):
+    def added(position):
+        body = bodies.gemini({})
+        before = tokens_of(count_body(body, model=model, **options), "history")
+        body["contents"][position]["parts"][0]["thoughtSignature"] = "A" * 1_000
+        return tokens_of(count_body(body, model=model, **options), "history") - before
+
+    assert (added(3), added(1)) == (this_turn, earlier_turn)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_real_mcp_catalogues_weigh_in_proportion_to_their_text(model, corpus):
+    for path in sorted((corpus / "mcp").iterdir()):
+        listed = json.loads(path.read_bytes())
+        listed = listed["tools"] if isinstance(listed, dict) else listed
+        declarations = [
+            {"name": t["name"], "description": t["description"], "parameters": t["inputSchema"]}
+            for t in listed
+        ]
+
+        tools = count_tools(declarations, model=model)
+
+        words = sum(len(tool["description"].split()) for tool in listed)
+        assert [tool.name for tool in tools] == [tool["name"] for tool in listed]
+        assert words < sum(tool.tokens for tool in tools) < len(json.dumps(declarations)) / 2
+
+
+@pytest.mark.parametrize("provider_name", ["gemini", "anthropic", "openai"])
+def test_recorded_requests_with_tools_are_counted_within_the_target(provider_name, corpus):
+    benchmark = runpy.run_path(str(BENCHMARK))
+    rows = benchmark["read_rows"](corpus)
+    rows = [row for row in rows if row["provider"] == provider_name and row["n_tools"]]
+
+    median, ninetieth = benchmark["errors"](rows, benchmark["by_adkprof"])
+
+    assert median <= 1.5
+    assert ninetieth <= 10
+
+
+def test_the_benchmark_names_what_its_input_lacks(project):
+    (project / "requests.jsonl").write_text('{"model": "gpt-5"}\n')
+
+    done = subprocess.run([sys.executable, BENCHMARK, project], capture_output=True, text=True)
+
+    assert done.returncode == 1
+    assert "each line needs api, model, n_tools" in done.stderr
