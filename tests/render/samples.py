@@ -1,7 +1,14 @@
-"""Documents to render: an ordinary one, and one whose every name comes from an attacker."""
+"""Documents to render: ordinary ones, and ones whose names and descriptions come from strangers."""
 
+import json
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
 
+from adkprof.analysis.documents.audit import Audit
+from adkprof.analysis.documents.demo import Demo
+from adkprof.analysis.documents.diff import Diff
+from adkprof.analysis.documents.estimate import Estimate
 from adkprof.analysis.findings import find
 from adkprof.analysis.profile import build_profile
 from adkprof.prices.book import PriceBook
@@ -9,8 +16,12 @@ from adkprof.records.call import EvalLabel, ToolCall
 from adkprof.records.call_set import CallSet
 from adkprof.settings import Settings
 from tests.support.calls import WHEN, make_call
+from tests.support.command import adkprof
+from tests.support.diffs import save_snapshot
 
 TOOLS = {f"server_tool_{n}": 60 + 9_000 // n for n in range(1, 118)}
+
+KINDS = ("profile", "audit", "estimate", "diff", "demo")
 
 HOSTILE = [
     "<script>document.title='owned'</script>",
@@ -73,3 +84,28 @@ def hostile_profile():
         for number, name in enumerate(HOSTILE)
     ]
     return profile_of(*calls, title=HOSTILE[1])
+
+
+@cache
+def hostile_documents():
+    """One of each kind. The audit, estimate and diff come from the real commands."""
+    save_snapshot("old.json", dict.fromkeys(HOSTILE[:5], 300))
+    snapshot = json.loads(save_snapshot("new.json", dict.fromkeys(HOSTILE, 900)).read_text())
+    for tool in snapshot["agents"][0]["llm"]["tools"]:
+        tool["declaration"]["description"] += " ".join(HOSTILE)
+    Path("new.json").write_text(json.dumps(snapshot))
+    turn = {"user_content": {"role": "user", "parts": [{"text": "Hello"}]}}
+    cases = [{"eval_id": name, "conversation": [turn]} for name in HOSTILE]
+    Path("smoke.evalset.json").write_text(json.dumps({"eval_set_id": "s", "eval_cases": cases}))
+
+    def made_by(kind, *args):
+        result = adkprof(*args, "--prices-on", WHEN.date(), "--format", "json")
+        assert result.returncode == 0, result.stderr
+        return kind.model_validate_json(result.stdout)
+
+    parts = {
+        "profile": hostile_profile(),
+        "audit": made_by(Audit, "audit", "new.json"),
+        "estimate": made_by(Estimate, "estimate", "new.json", "smoke.evalset.json"),
+    }
+    return {**parts, "diff": made_by(Diff, "diff", "old.json", "new.json"), "demo": Demo(**parts)}

@@ -5,7 +5,7 @@ import pytest
 
 from adkprof.render import render
 from adkprof.render.escaping import visible, visible_lines
-from tests.render.samples import hostile_profile
+from tests.render.samples import KINDS, hostile_documents
 
 
 @pytest.mark.parametrize(
@@ -31,14 +31,15 @@ def test_only_a_line_feed_starts_a_new_line_of_code():
     assert visible_lines("a\rb\nc\n") == [r"a\rb", "c"]
 
 
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("form", ["table", "markdown", "html", "json"])
-def test_no_format_prints_a_strangers_control_codes(form):
-    text = render(hostile_profile(), form, unfold=True)
-    assert "u202e" in text
+def test_no_format_prints_a_strangers_control_codes(form, kind):
+    text = render(hostile_documents()[kind], form, unfold=True)
+    assert "safe" in text
     assert {c for c in text if unicodedata.category(c).startswith("C")} == {"\n"}
 
 
 def test_a_coloured_terminal_gets_only_our_own_colours():
-    text = render(hostile_profile(), "table", unfold=True, colour=True)
+    text = render(hostile_documents()["demo"], "table", unfold=True, colour=True)
     assert set(re.findall("\x1b[^m]*m?", text)) <= {f"\x1b[{n}m" for n in (0, 1, 2, 31, 33, 36)}
     assert r"\x1b[2J" in text

@@ -13,6 +13,7 @@ from adkprof.records.run import Note
 from adkprof.render import render
 from adkprof.render.blocks import (
     Bullets,
+    Chapter,
     Code,
     Column,
     Findings,
@@ -26,7 +27,7 @@ from adkprof.render.blocks import (
 )
 from adkprof.render.escaping import visible
 from adkprof.render.markdown import render_markdown
-from tests.render.samples import HOSTILE, hostile_profile
+from tests.render.samples import HOSTILE, KINDS, hostile_documents
 
 cmarkgfm = pytest.importorskip("cmarkgfm")
 
@@ -63,6 +64,7 @@ def words(element):
 def test_any_text_comes_back_as_itself_in_every_block(text):
     shown = visible(text).strip()
     for block, expected in [
+        (Chapter(text), ["h1"]),
         (Headline(text), ["h2"]),
         (Heading(text), ["h3"]),
         (Text(text), ["p"]),
@@ -91,9 +93,10 @@ def test_nothing_breaks_out_of_code_a_finding_or_a_note(text):
     assert words(tree[1]) == "\n".join(map(visible, text.rstrip("\n").split("\n"))).strip()
 
 
-def test_what_github_would_link_mention_or_typeset_is_inside_code():
-    tree = parsed(render(hostile_profile(), "markdown", unfold=True))
-    assert not {"a", "img", "script", "del", "h1"} & set(tags(tree))
+@pytest.mark.parametrize("kind", KINDS)
+def test_what_github_would_link_mention_or_typeset_is_inside_code(kind):
+    tree = parsed(render(hostile_documents()[kind], "markdown", unfold=True))
+    assert not {"a", "img", "script", "del"} & set(tags(tree))
     assert "@octocat" in words(tree)
     for code in tree.iter("code"):
         code.text = ""

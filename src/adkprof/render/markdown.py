@@ -11,6 +11,7 @@ from adkprof.records.words import dollars
 from adkprof.render.blocks import (
     Block,
     Bullets,
+    Chapter,
     Code,
     Findings,
     Heading,
@@ -40,6 +41,8 @@ def render_markdown(blocks: Sequence[Block]) -> str:
 
 def _draw(block: Block) -> Iterator[str]:
     match block:
+        case Chapter():
+            yield f"# {_text(block.title)}"
         case Headline():
             yield "## " + " · ".join(map(_text, [block.text, *block.facts]))
             yield " · ".join(map(_text, block.details))

@@ -55,7 +55,7 @@ def prompt_chart(profile: Profile) -> PromptChart | None:
     return PromptChart(
         unit=unit,
         columns=columns,
-        scale=Scale.reaching(max(column.tokens or 0 for column in columns), least_step=1),
+        scale=Scale.reaching(max(column.tokens or 0 for column in columns)),
         kinds=list(dict.fromkeys(part.kind for column in columns for part in column.parts)),
         several_callers=len({(call.role, call.agent) for call in calls}) > 1,
     )

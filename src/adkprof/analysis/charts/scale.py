@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+LEAST_DOLLARS = Decimal("0.0001")  # the smallest amount that reports print
 _MOST_STEPS = 5
 
 
@@ -11,7 +12,7 @@ class Scale:
     ticks: tuple[Decimal, ...]  # evenly spaced, from 0
 
     @classmethod
-    def reaching(cls, largest: Decimal | int, *, least_step: Decimal | int) -> "Scale":
+    def reaching(cls, largest: Decimal | int, least_step: Decimal | int = 1) -> "Scale":
         rough = max(Decimal(largest) / _MOST_STEPS, Decimal(least_step))
         steps = (Decimal(digit).scaleb(rough.adjusted()) for digit in (1, 2, 5, 10))
         step = next(step for step in steps if step >= rough)

@@ -14,11 +14,11 @@ from adkprof.records.words import counted, dollars, percent
 from adkprof.render.blocks import Block
 from adkprof.render.escaping import visible, visible_lines
 from adkprof.render.html import labels
-from adkprof.render.html.folding import folded_rows, longest_run
-from adkprof.render.html.layout import chapters
+from adkprof.render.html.folding import folded_rows, longest_run, numbers_abreast
+from adkprof.render.html.layout import articles
 from adkprof.render.views.cells import kind_title
 
-_STYLES = ("page.css", "charts.css")
+_STYLES = ("page.css", "charts.css", "bars.css")
 _SCRIPTS = ("page.js", "charts.js")
 _LONGEST_TEXT = 2_000
 _HYPHENATED = re.compile(r"(?<!\S)(--\S+|\d{4}-\d\d-\d\d\S*)")
@@ -32,7 +32,7 @@ def render_html(document: Document, blocks: Sequence[Block], *, unfold: bool = F
     environment.globals["folded_rows"] = lambda table: folded_rows(table, most_rows)
     return environment.get_template("page.html").render(
         document=document,
-        chapters=chapters(document, blocks),
+        articles=articles(document, blocks),
         style=style,
         style_hash=_hash(style),
         script=script,
@@ -54,6 +54,7 @@ def _environment() -> Environment:
     environment.filters.update(
         dollars=dollars,
         kind_title=kind_title,
+        numbers_abreast=numbers_abreast,
         clip=labels.clip,
         number="{:,}".format,
         share=lambda share: f"{round(min(max(share, 0), 1), 4):g}",

@@ -4,10 +4,15 @@ from dataclasses import dataclass
 
 from adkprof.analysis.charts.flame import Frame, Measure, flame
 from adkprof.analysis.charts.prompts import PromptChart, prompt_chart
+from adkprof.analysis.documents.audit import Audit
 from adkprof.analysis.documents.common import Document, Totals
+from adkprof.analysis.documents.diff import Diff
+from adkprof.analysis.documents.estimate import Estimate
 from adkprof.analysis.documents.profile import Profile
+from adkprof.render.html.bars import BarChart, audit_chart, diff_chart, estimate_chart
 
 _FRAMES_IN_A_PAGE = 400
+_FEWEST_FRAMES = 60
 
 
 @dataclass(frozen=True)
@@ -21,14 +26,23 @@ class FlameGraph:
         return [frame for root in self.roots.values() for frame in root.walk()]
 
 
-Figure = FlameGraph | PromptChart
+Figure = FlameGraph | PromptChart | BarChart
 
 
-def figures(document: Document) -> list[Figure]:
+def figures(document: Document | None) -> list[Figure]:
     """The one that says most comes first."""
     drawn: list[Figure | None] = []
-    if isinstance(document, Profile):
-        drawn = [_flame_graph(document, "", _FRAMES_IN_A_PAGE), prompt_chart(document)]
+    match document:
+        case Profile():
+            drawn = [_flame_graph(document, "", _FRAMES_IN_A_PAGE), prompt_chart(document)]
+        case Estimate(tiers=tiers):
+            frames = max(_FRAMES_IN_A_PAGE // (len(tiers) or 1), _FEWEST_FRAMES)
+            drawn = [estimate_chart(document)]
+            drawn += [_flame_graph(tier.likely, tier.name, frames) for tier in tiers]
+        case Audit():
+            drawn = [audit_chart(document)]
+        case Diff():
+            drawn = [diff_chart(document)]
     return [figure for figure in drawn if figure]
 
 

@@ -1,4 +1,4 @@
-"""Keeps long tables short on the screen, and huge ones small in the file."""
+"""Keeps tables within the screen, and huge ones small in the file."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ _SHOWN = 20
 _SHOWN_NESTED = 8
 _LEAST_FOLDED = 3  # a button in place of fewer rows saves nothing
 _ROWS_IN_A_PAGE = 1_000
+_PHONE_CHARACTERS = 46
 _LIMITS = (500, 250, 120, 60, 30, 20)
 
 
@@ -73,6 +74,17 @@ def _parts(parts: Sequence[Row], most: int | None, fold: str) -> Iterator[Line |
         yield Button(fold, len(kept) - shown, True)
     if len(kept) < len(parts):
         yield Cut(len(parts) - len(kept), True)
+
+
+def numbers_abreast(table: Table) -> int:
+    """How many of a row's numbers go on one line of a phone. Clipped, one would be misread."""
+    widths = [
+        1 + max(len(column.title), *(len(row.cells[i]) for row in table.rows))
+        for i, column in enumerate(table.columns)
+        if i and column.holds == "number"
+    ]
+    lines = -(-sum(widths) // _PHONE_CHARACTERS)
+    return -(-len(widths) // lines) if widths else 1
 
 
 def _shown(rows: int, at_first: int) -> int:

@@ -79,6 +79,11 @@ def token_tick(tokens: Decimal) -> str:
     return f"{tokens:f}"
 
 
+def dollar_tick(amount: Decimal) -> str:
+    whole, point, fraction = f"{amount.normalize():,f}".partition(".")
+    return f"${whole}.{fraction:0<2}" if point else f"${whole}"
+
+
 def _frame_cost(frame: Frame) -> str:
     if frame.cost_usd is None:
         return "unpriced"

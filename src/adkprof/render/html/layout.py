@@ -1,55 +1,76 @@
 """Puts a view's blocks and a document's charts in the order of the page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adkprof.analysis.documents.common import Document, Finding
-from adkprof.render.blocks import Block, Findings, Heading, Headline, NextStep, Notes, Table
+from adkprof.render.blocks import (
+    Block,
+    Chapter,
+    Findings,
+    Heading,
+    Headline,
+    NextStep,
+    Notes,
+    Table,
+    Text,
+)
 from adkprof.render.html.figures import Figure, figures
 
 
-@dataclass(frozen=True)
-class Chapter:
-    kind: str
+@dataclass
+class Article:
+    """One document's part of the page."""
+
+    chapter: str  # its title, in a page that holds several documents
     headline: Headline
-    opening: Sequence[Block]
     figures: Sequence[Figure]
-    findings: Sequence[Finding]
-    notes: Sequence[Notes]
-    cards: Sequence[Sequence[Block]]
-    closing: Sequence[Block]
+    opening: list[Block] = field(default_factory=list)
+    findings: dict[str, Sequence[Finding]] = field(default_factory=dict)  # by their heading
+    notes: list[Notes] = field(default_factory=list)
+    cards: list[list[Block]] = field(default_factory=list)
+    closing: list[Block] = field(default_factory=list)
 
 
-def chapters(document: Document, blocks: Sequence[Block]) -> list[Chapter]:
-    return [_chapter(document, blocks)]
-
-
-def _chapter(document: Document, blocks: Sequence[Block]) -> Chapter:
-    headline = None
-    opening: list[Block] = []
-    findings: list[Finding] = []
-    notes: list[Notes] = []
-    cards: list[list[Block]] = []
-    closing: list[Block] = []
-    for block in blocks:
+def articles(document: Document, blocks: Sequence[Block]) -> list[Article]:
+    article = Article("", Headline(document.title or document.kind.capitalize()), figures(document))
+    result = [article]
+    kind = document.kind
+    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+        cards = article.cards
         match block:
-            case Table(rows=[]) | Notes(notes=[]):
+            case Chapter(title, inner):
+                kind = inner.kind if inner else ""
+                # Until a headline comes, the title stands in for one.
+                article = Article(title if inner else "", Headline(title), figures(inner))
+                result.append(article)
+            case Table(rows=[]) | Notes(notes=[]) | Findings(findings=[]):
                 pass
-            case Headline() if headline is None:
-                headline = block
+            case Headline():
+                article.headline = block
             case Findings():
-                findings += block.findings
+                article.findings[_take_heading(cards) or "What to change"] = block.findings
             case Notes():
-                notes.append(block)
+                article.notes.append(block)
             case NextStep():
-                closing.append(block)
-            case Heading() | Headline():
+                article.closing.append(block)
+            case Text(tone="bad"):
+                article.opening.append(block)
+            case Text(tone="quiet") if isinstance(following, Notes):
+                # Where the figures come from. An audit's is also the key to its tables.
+                (article.closing if kind == "audit" else article.opening).append(block)
+            case Heading():
                 cards.append([block])
-            case Table() if not (cards and isinstance(cards[-1][0], Heading | Headline)):
+            case Table() if not (cards and isinstance(cards[-1][0], Heading)):
                 cards.append([block])
             case _:
-                (cards[-1] if cards else opening).append(block)
-    headline = headline or Headline(document.title or document.kind.capitalize())
-    return Chapter(
-        document.kind, headline, opening, figures(document), findings, notes, cards, closing
-    )
+                (cards[-1] if cards else article.opening).append(block)
+    return result
+
+
+def _take_heading(cards: list[list[Block]]) -> str:
+    """The heading that nothing stands under yet, if there is one."""
+    if cards and isinstance(heading := cards[-1][-1], Heading):
+        cards.pop()
+        return heading.text
+    return ""

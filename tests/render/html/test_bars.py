@@ -1,0 +1,75 @@
+from decimal import Decimal
+
+from adkprof.render.html.bars import Span, audit_chart, diff_chart, estimate_chart
+from tests.render.samples import hostile_documents
+from tests.support.diffs import diff_of, run
+
+
+def test_a_diff_climbs_from_the_old_cost_and_lands_on_the_new():
+    old, new = run(calls=1), run(calls=1, tools={"search": 2_000, "create_job": 11_000})
+    chart = diff_chart(diff_of(old, new))
+    before, peak, after = Decimal("0.007875"), Decimal("0.016125"), Decimal("0.010875")
+    assert [(bar.label, bar.badge, *bar.spans) for bar in chart.bars] == [
+        ("old", "", Span("side", 0, before)),
+        ("tool create_job", "added", Span("rise", before, peak)),
+        ("tool get_job", "removed", Span("fall", after, peak)),
+        ("new", "", Span("side", 0, after)),
+    ]
+    assert chart.ticks == ["$0", "$0.005", "$0.01", "$0.015", "$0.02"]
+
+
+def test_the_small_changes_of_a_diff_are_one_step():
+    tools = {f"tool{n}": 1_000 for n in range(29)}
+    chart = diff_chart(diff_of(run(calls=1, tools={}), run(calls=1, tools=tools)))
+    *_, rest, new = chart.bars
+    assert (rest.label, rest.value) == ("20 smaller changes", "+$0.0150")
+    assert rest.spans[0].end == new.spans[0].end
+
+
+def test_a_diff_has_no_chart_when_nothing_changed_or_a_side_is_unknown():
+    assert diff_chart(diff_of(run(), run())) is None
+    assert diff_chart(diff_of(run(), [*run(user=900), *run(model="mine")])) is None
+
+
+def test_an_audit_draws_its_heaviest_tools_and_counts_the_rest():
+    audit = hostile_documents()["audit"].model_copy(deep=True)
+    (toolset,) = audit.toolsets
+    split = {"description_tokens": 10, "input_schema_tokens": 20, "status": "unused"}
+    toolset.tools = [
+        toolset.tools[0].model_copy(
+            update={**split, "tokens": 30 + n, "output_schema_tokens": n, "sent": n < 15}
+        )
+        for n in range(16)
+    ]
+    chart = audit_chart(audit)
+    heaviest = chart.bars[0]
+    assert heaviest.spans == [
+        Span("description", 0, 10),
+        Span("input_schema", 10, 30),
+        Span("output_schema", 30, 44),
+    ]
+    assert (heaviest.value, heaviest.badge) == ("44", "never called")
+    assert chart.caption == "Not drawn: 3 lighter tools, 93 tokens."
+
+
+def estimate_with(**amounts):
+    estimate = hostile_documents()["estimate"].model_copy()
+    usd = {f"{name}_usd": amount and Decimal(amount) for name, amount in amounts.items()}
+    estimate.tiers = [estimate.tiers[0].model_copy(update=usd)]
+    return estimate
+
+
+def test_a_tier_shows_its_likely_cost_its_range_and_its_limit():
+    (bar,) = estimate_chart(estimate_with(low=1, likely=2, high=4, max=7)).bars
+    assert bar.spans == [Span("likely", 0, 2), Span("range", 1, 4), Span("limit", 7, 7)]
+    assert (bar.value, bar.detail) == ("$2.00", "$1.00 to $4.00")
+
+
+def test_a_far_limit_does_not_stretch_the_axis():
+    chart = estimate_chart(estimate_with(low=1, likely=2, high=4, max=500))
+    assert chart.ticks[-1] == "$4"
+    assert [span.kind for span in chart.bars[0].spans] == ["likely", "range"]
+
+
+def test_an_estimate_without_prices_has_no_range():
+    assert estimate_chart(estimate_with(low=None, likely=None, high=None)) is None

@@ -1,0 +1,92 @@
+"""What the file holds. test_browser.py has what it does."""
+
+import re
+from datetime import timedelta
+
+import pytest
+
+from adkprof.records.sums import sum_like_calls
+from adkprof.render import render
+from tests.render.samples import eval_calls, hostile_profile, profile_of
+from tests.support.calls import WHEN, make_call
+from tests.support.command import adkprof, invoke
+
+
+def html_of(*calls, unfold=False):
+    return render(profile_of(*calls), "html", unfold=unfold)
+
+
+def test_the_headline_leads_to_the_flame_graph_then_findings_calls_and_tables():
+    page = html_of(*eval_calls())
+    marks = ["<h1>$", "Where the dollars go", "What to change", "call by call", "<table"]
+    places = [page.index(mark) for mark in marks]
+    assert places == sorted(places)
+
+
+def test_an_eval_run_with_117_tools_is_under_300_kb_and_holds_every_tool():
+    page = html_of(*eval_calls(turns=30))
+    assert len(page.encode()) < 300_000
+    assert len(set(re.findall(r'<th scope="row">server_tool_\d+<', page))) == 117
+
+
+def test_a_huge_run_is_cut_short_and_says_so():
+    tools = {f"tool_{n}_{'x' * 5_000}": 100 for n in range(3_000)}
+    calls = [make_call(agent_path=(f"agent{n}",), user=900) for n in range(3_000)]
+    page = html_of(make_call(tools=tools), *calls)
+    assert len(page.encode()) < 500_000
+    assert re.search(r"2,\d{3} more rows left out", page)
+
+
+def test_all_keeps_every_row():
+    page = html_of(*(make_call(user=900) for _ in range(1_200)), unfold=True)
+    assert "1200 → answer" in page
+    assert "left out" not in page
+
+
+def test_unpriced_calls_are_drawn_by_tokens_and_the_page_says_so():
+    page = html_of(make_call(model="mine", user=900))
+    assert "Where the tokens go" in page
+    assert "Nothing could be priced, so widths are tokens" in page
+    assert "$0" not in page.partition("<main>")[2]
+
+
+def test_partly_priced_calls_are_a_lower_bound():
+    page = html_of(make_call(user=1_000), make_call(model="mine", user=9), make_call(usage=None))
+    assert "<b>all calls</b> <span>≥$0.0008" in page
+    assert "With 1 call unpriced and 1 call without usage, the dollars are a lower bound." in page
+
+
+def test_sums_are_drawn_as_means_and_the_page_says_so():
+    calls = [make_call(user=900, at=WHEN - timedelta(days=n // 2)) for n in range(6)]
+    page = html_of(*sum_like_calls(calls))
+    assert "The mean prompt, day by day" in page
+    assert 'aria-label="2026-12-30, mean of 2 calls" title="900 tokens, none cached' in page
+
+
+def test_a_profile_without_calls_has_no_charts():
+    page = html_of()
+    assert "<h1>No model calls</h1>" in page
+    assert "<section" not in page
+
+
+def test_the_same_report_gives_the_same_bytes_in_any_process(project):
+    (project / "saved.json").write_text(render(hostile_profile(), "json"))
+    first, second = (
+        adkprof("report", "saved.json", "--format", "html", env={"PYTHONHASHSEED": seed}).stdout
+        for seed in ("1", "2")
+    )
+    assert "Where the dollars go" in first
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["runs"], "No runs are stored."),
+        (["prices", "gemini-3.8-flash", "--prices-on", "2026-12-31"], "<td>$0.075</td>"),
+    ],
+)
+def test_a_document_without_charts_is_a_page_too(command, words):
+    result = invoke(*command, "--format", "html")
+    assert result.stdout.startswith("<!doctype html>")
+    assert words in result.stdout
