@@ -76,12 +76,16 @@ def _follow(calls: Sequence[Call], minimum: int) -> Iterator[Reuse]:
         if previous is None or call.tools is not previous.tools:
             tools = tool_sets.setdefault(call.tools, len(tool_sets))
         head = hashes.instruction, tools
-        extended = by_history.get(hashes.extends) if hashes.extends else None
         before = by_conversation.get(conversation)
-        if extended and _warm(extended, call):
-            use = Reuse(call, extended, usage_of(extended).prompt, _changed(extended, call))
-        elif before and _warm(before, call) and _rewritten(before, call, minimum):
+        extended = by_history.get(hashes.extends) if hashes.extends else None
+        # Another session may have said the very same things.
+        if extended and before and (before.fingerprint or _NO_HASHES).history == hashes.extends:
+            extended = before
+        mostly_kept = extended and usage_of(extended).prompt * 2 >= usage_of(call).prompt
+        if before and not mostly_kept and _warm(before, call) and _cut(before, call, minimum):
             use = Reuse(call, before, usage_of(before).prompt, _changed(before, call) or "history")
+        elif extended and _warm(extended, call):
+            use = Reuse(call, extended, usage_of(extended).prompt, _changed(extended, call))
         elif (same := by_head.get(head)) and _warm(same, call):
             use = Reuse(call, same, _head_tokens(call.segments))
         # One run may follow a change to the code, which is no fault.
@@ -111,14 +115,20 @@ def _changed(earlier: Call, call: Call) -> Changed:
     return "instruction" if instruction else "tools" if tools else ""
 
 
-def _rewritten(earlier: Call, call: Call, minimum: int) -> bool:
-    """Whether the call carries a long history that does not begin as the earlier one's did."""
+def _cut(earlier: Call, call: Call, minimum: int) -> bool:
+    """Whether a long history lost something between two calls of one session.
+
+    A broken hash chain alone proves little: ADK moves a dynamic instruction along the history.
+    """
     was, now = earlier.fingerprint, call.fingerprint
-    if not (was and now and call.session) or now.extends or was.history == now.history:
+    if not (was and now and call.session) or now.extends == was.history:
         return False
-    carried = sum(s.tokens for s in call.segments if s.kind in ("history", "tool_result"))
-    had = usage_of(earlier).prompt - _head_tokens(earlier.segments)
-    return min(had, carried - sum(result.tokens for result in call.tool_results)) >= minimum
+    kept = _history_tokens(call.segments) - sum(result.tokens for result in call.tool_results)
+    return minimum <= kept < _history_tokens(earlier.segments) + usage_of(earlier).output / 2
+
+
+def _history_tokens(segments: Sequence[Segment]) -> int:
+    return sum(segment.tokens for segment in segments if segment.kind in ("history", "tool_result"))
 
 
 def _head_tokens(segments: Sequence[Segment]) -> int:

@@ -1,0 +1,162 @@
+"""Builds the diff of two sets of calls."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from decimal import Decimal
+
+from adkprof.analysis.caveats import caveats
+from adkprof.analysis.diff.causes import Amount, Step, steps, whole
+from adkprof.analysis.diff.spending import Caller, Spending, spending_by_caller
+from adkprof.analysis.documents.diff import Cause, Change, Diff, Side, Unit
+from adkprof.analysis.totals import totals_of
+from adkprof.prices.book import PriceBook
+from adkprof.records.call_set import CallSet
+from adkprof.records.cost import ZERO
+from adkprof.records.run import Note
+from adkprof.records.sums import sum_like_calls
+from adkprof.records.words import listed
+
+# A share of an invocation does not divide evenly, so it is cut off where sums are still exact.
+_PLACES = Decimal("1e-15")
+# One change to the code, however many callers it reaches.
+_SHARED_KINDS = ("tool_schema", "model")
+
+
+def compare(old: CallSet, new: CallSet, book: PriceBook, *, per: Unit) -> Diff:
+    """`book` is pinned to one day. Each set's title is its label."""
+    units = (old.invocations, new.invocations) if per == "invocation" else (1, 1)
+    before, after = _side(old, book), _side(new, book)
+    old_usd, new_usd = _each(before.total_usd, units[0]), _each(after.total_usd, units[1])
+    changes = [_change(step) for step in _merged(_all_steps(old, new, book, units))]
+    changes.sort(key=lambda c: (-abs(c.change_usd), -abs(c.new_tokens - c.old_tokens), c.name))
+    _settle(changes, (new_usd or ZERO) - (old_usd or ZERO))
+    return Diff(
+        title=f"{old.title} → {new.title}",
+        prices_on=book.on,
+        notes=_notes(old, new, book),
+        per=per,
+        old=before,
+        new=after,
+        old_usd=old_usd,
+        new_usd=new_usd,
+        changes=changes,
+    )
+
+
+def _all_steps(
+    old: CallSet, new: CallSet, book: PriceBook, units: tuple[int, int]
+) -> Iterator[Step]:
+    before, after = spending_by_caller(old, book), spending_by_caller(new, book)
+    # A root agent under another name is still the same caller.
+    gone, come = _roots(old) - _names(after), _roots(new) - _names(before)
+    if len(gone) == len(come) == 1 and (root := Caller("agent", gone.pop())) in before:
+        before[Caller("agent", come.pop())] = before.pop(root)
+    for caller in dict.fromkeys([*after, *before]):
+        was, now = before.get(caller), after.get(caller)
+        if was and now and was.calls and now.calls and caller.role != "cache":
+            found: Iterable[Step] = steps(was, now, units)
+        else:
+            found = _as_a_whole(caller, was, now, units)
+        for step in found:
+            step.callers = [str(caller)]
+            yield step
+
+
+def _as_a_whole(
+    caller: Caller, old: Spending | None, new: Spending | None, units: tuple[int, int]
+) -> Iterator[Step]:
+    before = whole(old, units[0]) if old else Amount()
+    after = whole(new, units[1]) if new else Amount()
+    cause: Cause = "added" if old is None else "removed"
+    if old and new:
+        if before == after:
+            return
+        cause = "grew" if after.dollars > before.dollars else "shrank"
+        if caller.role != "cache":
+            cause = "unknown"
+    priced = old is None or old.priced, new is None or new.priced
+    yield Step("caller", str(caller), cause, before, after, priced=priced)
+
+
+def _merged(found: Iterable[Step]) -> Iterable[Step]:
+    merged: dict[Hashable, Step] = {}
+    for number, step in enumerate(found):
+        words = step.words if step.kind == "model" else None
+        shared = step.kind, step.name, step.cause, step.priced, words
+        key = shared if step.kind in _SHARED_KINDS else number
+        if first := merged.get(key):
+            first.before += step.before
+            first.after += step.after
+            first.callers += step.callers
+        else:
+            merged[key] = step
+    return merged.values()
+
+
+def _change(step: Step) -> Change:
+    before, after = _each(step.before.dollars), _each(step.after.dollars)
+    return Change(
+        kind=step.kind,
+        name=step.name,
+        cause=step.cause,
+        old_tokens=round(step.before.tokens),
+        new_tokens=round(step.after.tokens),
+        old_usd=before if before or step.priced[0] else None,
+        new_usd=after if after or step.priced[1] else None,
+        callers=step.callers,
+        old=step.words[0],
+        new=step.words[1],
+    )
+
+
+def _settle(changes: list[Change], total: Decimal) -> None:
+    """Gives the last decimal place to the largest change, so that they add up exactly."""
+    left = total - sum(change.change_usd for change in changes)
+    assert abs(left) <= _PLACES * (len(changes) + 1), "a cause of the change was left out"
+    for change in changes:
+        if change.new_usd:
+            change.new_usd += left
+            return
+        if change.old_usd:
+            change.old_usd -= left
+            return
+
+
+def _each(amount: Decimal | None, units: int = 1) -> Decimal | None:
+    return None if amount is None else Decimal(round(amount / units / _PLACES)) * _PLACES
+
+
+def _side(call_set: CallSet, book: PriceBook) -> Side:
+    totals = totals_of(sum_like_calls(call_set.calls), book)
+    return Side(
+        label=call_set.title,
+        invocations=call_set.invocations,
+        calls=totals.calls,
+        total_usd=totals.cost_usd,
+        at_least=totals.at_least,
+    )
+
+
+def _notes(old: CallSet, new: CallSet, book: PriceBook) -> list[Note]:
+    before, after = (
+        dict.fromkeys([*side.notes, *caveats(side.calls), *book.notes(side.calls)])
+        for side in (old, new)
+    )
+    notes = [
+        note if note in before and note in after else Note(note.id, f"{side}: {note.message}")
+        for side, own in (("Old", before), ("New", after))
+        for note in own
+        if note.id != "saved-prices"  # a diff always prices afresh, and says so
+    ]
+    was, now = _roots(old), _roots(new)
+    if was and now and was.isdisjoint(now):
+        message = f"These are different agents: {listed(sorted(was))} and {listed(sorted(now))}."
+        notes.append(Note("different-agents", message))
+    return list(dict.fromkeys(notes))
+
+
+def _roots(call_set: CallSet) -> set[str]:
+    return {call.root_agent for call in call_set.calls if call.role == "agent"} - {""}
+
+
+def _names(callers: Iterable[Caller]) -> set[str]:
+    return {caller.name for caller in callers if caller.role == "agent"}

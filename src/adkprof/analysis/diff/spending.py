@@ -1,0 +1,154 @@
+"""One side of a diff: what each caller sent and paid, part by part."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
+
+from adkprof.analysis.findings.repricing import short_context_rates
+from adkprof.prices.book import PriceBook, clean_model_name
+from adkprof.prices.names import STANDARD, clean_tier
+from adkprof.records.call import Call
+from adkprof.records.call_set import CallSet
+from adkprof.records.cost import COST_PARTS, ZERO
+from adkprof.records.prompt import Segment, Tool
+from adkprof.records.sums import sum_like_calls
+from adkprof.records.usage import Usage
+
+BEYOND_PROMPT = COST_PARTS[1:]
+UNSPLIT = ("unattributed", "")
+
+PartKey = tuple[str, str]  # a kind and a name
+
+
+class Caller(NamedTuple):
+    role: str
+    name: str  # an agent's, or a judge's metric
+
+    def __str__(self) -> str:
+        if self.role == "agent":
+            return self.name or "agent"
+        role = "explicit caches" if self.role == "cache" else self.role
+        return f"{role} ({self.name})" if self.name else role
+
+
+class Served(NamedTuple):
+    """What decides the rates."""
+
+    model: str
+    backend: str
+    tier: str
+    regional: bool
+
+
+@dataclass(slots=True)
+class Part:
+    tokens: int = 0
+    counted: float = 0  # the same, before it was scaled to the reported prompt
+    dollars: Decimal = ZERO
+    uncached_dollars: Decimal = ZERO
+
+
+@dataclass
+class Spending:
+    calls: int = 0  # those with usage
+    priced: bool = False
+    exact: bool = True  # nothing was scaled, so the smallest difference is a real one
+    long_context: bool = False
+    backend_known: bool = True
+    usage: Usage = field(default_factory=Usage)
+    parts: dict[PartKey, Part] = field(default_factory=lambda: defaultdict(Part))
+    served: set[Served] = field(default_factory=set)
+    tools: dict[str, Counter[Tool]] = field(default_factory=lambda: defaultdict(Counter))
+    instructions: set[str] = field(default_factory=set)  # hashes, where the source has them
+
+    @property
+    def dollars(self) -> Decimal:
+        return sum((part.dollars for part in self.parts.values()), ZERO)
+
+    @property
+    def is_split(self) -> bool:
+        return any(key != UNSPLIT and key[0] not in BEYOND_PROMPT for key in self.parts)
+
+    @property
+    def counted_by(self) -> set[tuple[str, str]]:
+        return {(served.model, served.backend) for served in self.served}
+
+    def add(self, call: Call, book: PriceBook) -> None:
+        if (usage := call.usage) is None:
+            return
+        cost, rates = book.cost(call), book.rates_for(call)
+        self.calls += call.count
+        self.usage += usage
+        self.priced |= cost is not None and bool(cost.total or not cost.missing)
+        self.exact &= call.basis == "predicted"
+        self.long_context |= short_context_rates(call, book) is not None
+        self.backend_known &= bool(call.backend)
+        self.served.add(_served(call, book))
+        for tool in call.tools:
+            self.tools[tool.name][tool] += call.count
+
+        segments = call.segments or (Segment("unattributed", "", usage.prompt),)
+        amounts = (cost.segments or [cost.prompt]) if cost else [ZERO] * len(segments)
+        attributed = sum(segment.tokens for segment in segments if segment.kind != "unattributed")
+        scale = call.counted / attributed if call.counted and attributed and not usage.media else 1
+        for (kind, name, tokens, cached, written), amount in zip(segments, amounts, strict=True):
+            if tokens:
+                part = self.parts[kind, name]
+                part.tokens += tokens
+                part.counted += tokens if kind == "unattributed" else tokens * scale
+                part.dollars += amount
+                touched = cached or written or not call.segments
+                plain = (tokens * rates.input).scaleb(-6) if rates and touched else amount
+                part.uncached_dollars += plain
+        for line in BEYOND_PROMPT:
+            tokens, amount = getattr(usage, line, 0), getattr(cost, line, ZERO)
+            if tokens or amount:
+                part = self.parts[line, ""]
+                part.tokens += tokens
+                part.counted += tokens
+                part.dollars += amount
+                part.uncached_dollars += amount
+
+    def forget_backend(self) -> None:
+        """For comparing with a source that does not say who served its calls."""
+        self.served = {served._replace(backend="", regional=False) for served in self.served}
+
+    def forget_split(self) -> None:
+        """For comparing with a source that does not say what its prompts held."""
+        whole = Part()
+        for key in [key for key in self.parts if key[0] not in BEYOND_PROMPT]:
+            part = self.parts.pop(key)
+            whole.tokens += part.tokens
+            whole.counted += part.tokens
+            whole.dollars += part.dollars
+            whole.uncached_dollars += part.uncached_dollars
+        self.parts[UNSPLIT] = whole
+
+
+def spending_by_caller(call_set: CallSet, book: PriceBook) -> dict[Caller, Spending]:
+    result: dict[Caller, Spending] = defaultdict(Spending)
+    for call in sum_like_calls(call for call in call_set.calls if call.billed):
+        result[_caller(call)].add(call, book)
+    for call in call_set.recent:
+        if call.fingerprint and call.billed:
+            result[_caller(call)].instructions.add(call.fingerprint.instruction)
+    return dict(result)
+
+
+def _caller(call: Call) -> Caller:
+    if call.role == "agent":
+        return Caller("agent", call.agent)
+    return Caller(call.role, call.eval.metric if call.eval and call.role == "judge" else "")
+
+
+def _served(call: Call, book: PriceBook) -> Served:
+    # As priced, since sources spell one model in several ways and some leave out the backend.
+    rates = book.rates_for(call)
+    tier = clean_tier(call.service_tier)
+    return Served(
+        model=rates.model if rates else clean_model_name(call.model) or "an unknown model",
+        backend=rates.backend if rates else "",
+        tier="" if tier == STANDARD else tier,
+        regional=call.region not in ("", "global"),
+    )

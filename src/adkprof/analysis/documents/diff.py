@@ -1,0 +1,75 @@
+"""The `diff` document."""
+
+from decimal import Decimal
+from typing import Literal
+
+from adkprof.analysis.documents.common import Document, Model, Usd
+
+# What the dollars and tokens of a diff are counted over.
+Unit = Literal["invocation", "first_call", "call", "total"]
+
+Cause = Literal["added", "removed", "grew", "shrank", "changed", "unknown"]
+
+
+class Change(Model):
+    """One step from the old cost to the new: that part's figures before and after the step."""
+
+    # A segment kind or a line of the bill; or caller, calls, model, rate, cache or recount.
+    kind: str
+    name: str = ""  # a tool's on the wire; of a caller; the new model's
+    cause: Cause = "changed"
+    old_tokens: int
+    new_tokens: int
+    old_usd: Usd | None
+    new_usd: Usd | None
+    callers: list[str] = []  # the agents, judges or simulator whose calls it is in
+    old: str = ""  # what it was and is, in words: a size, a model, a hit rate
+    new: str = ""
+
+    @property
+    def change_usd(self) -> Decimal:
+        return (self.new_usd or Decimal(0)) - (self.old_usd or Decimal(0))
+
+
+class Side(Model):
+    label: str
+    invocations: int = 0
+    calls: int = 0
+    total_usd: Usd | None = None  # of all its calls
+    at_least: bool = False  # some of its calls have no price, or no usage
+
+
+class TierChange(Model):
+    """The likely cost of one run of a tier. None where that side lacks the tier or a price."""
+
+    name: str
+    old_usd: Usd | None
+    new_usd: Usd | None
+    only_in: Literal["old", "new"] | None = None
+    at_least: bool = False
+    monthly_change_usd: Usd | None = None
+
+
+class Limit(Model):
+    max_increase: str
+    verdict: Literal["within", "exceeded", "unchecked"]
+    message: str
+
+
+class Diff(Document):
+    kind: Literal["diff"] = "diff"
+    per: Unit
+    old: Side
+    new: Side
+    old_usd: Usd | None
+    new_usd: Usd | None
+    changes: list[Change]  # disjoint: they add up to new_usd - old_usd
+    tiers: list[TierChange] = []
+    limit: Limit | None = None
+
+    @property
+    def change_usd(self) -> Decimal | None:
+        """None unless both sides are wholly known."""
+        if self.old_usd is None or self.new_usd is None or self.old.at_least or self.new.at_least:
+            return None
+        return self.new_usd - self.old_usd

@@ -1,0 +1,52 @@
+"""`adkprof diff`."""
+
+import re
+from decimal import Decimal
+
+import click
+
+from adkprof.analysis.diff.limit import MaxIncrease
+from adkprof.cli.options import Output, reporting
+from adkprof.errors import LimitExceeded
+from adkprof.jobs.diff import diff
+from adkprof.jobs.progress import working
+from adkprof.jobs.workspace import Workspace
+
+_NUMBER = r"(\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})"
+
+
+def increase(text: str) -> MaxIncrease:
+    found = re.fullmatch(rf"\+?(?:{_NUMBER} ?%|\$?{_NUMBER})", text.strip())
+    if not found:
+        raise click.BadParameter(f"{text!r} is not a percentage like 10% or dollars like 0.05")
+    return MaxIncrease(Decimal(found[1] or found[2]), relative=bool(found[1]))
+
+
+@click.command("diff")
+@click.argument("old")
+@click.argument("new")
+@click.option(
+    "--max-increase",
+    type=increase,
+    metavar="10%|DOLLARS",
+    help="Exit 3 if the cost, or a tier's, rose by more than this.",
+)
+@reporting
+def command(
+    workspace: Workspace, output: Output, old: str, new: str, max_increase: MaxIncrease | None
+) -> None:
+    """Show what changed between two runs, snapshots or saved reports, and why.
+
+    \b
+      adkprof diff previous latest
+      adkprof diff main.snapshot.json shop.snapshot.json --max-increase 10%
+      adkprof diff old.json new.json --format markdown
+
+    OLD and NEW are each a stored run, a file or folder that `adkprof report` reads, a snapshot,
+    or the JSON of an estimate or an audit. Both are priced on one date: today, or --prices-on.
+    """
+    with working("Comparing"):
+        document = diff(workspace, old, new, max_increase=max_increase)
+    output.emit(document)
+    if document.limit and document.limit.verdict != "within":
+        raise LimitExceeded(document.limit.message)

@@ -1,0 +1,155 @@
+"""Lays out a diff. As Markdown it is a pull-request comment, so the headline is the change."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from adkprof.analysis.diff.limit import UNIT_WORDS
+from adkprof.analysis.documents.diff import Change, Diff, Side, TierChange
+from adkprof.records.cost import ZERO
+from adkprof.records.words import counted, dollars, listed, percent
+from adkprof.render.blocks import Block, Column, Headline, Notes, Row, Table, Text
+from adkprof.render.views.cells import fold, kind_title
+
+_MOST_CHANGES = 12
+_THOUSAND = {"invocation": "invocations", "first_call": "first calls", "call": "calls"}
+
+
+def blocks(diff: Diff, *, unfold: bool) -> list[Block]:
+    result: list[Block] = [_headline(diff)]
+    if diff.limit:
+        result.append(
+            Text(diff.limit.message, "plain" if diff.limit.verdict == "within" else "bad")
+        )
+    result += [_tiers_table(diff.tiers), _changes_table(diff, unfold)]
+    return [*result, Text(_provenance(diff), "quiet"), Notes(diff.notes)]
+
+
+def _headline(diff: Diff) -> Headline:
+    change, per = diff.change_usd, UNIT_WORDS[diff.per]
+    span = f"{_cost(diff.old_usd, diff.old.at_least)} → {_cost(diff.new_usd, diff.new.at_least)}"
+    if change is None:
+        return Headline("Change in cost unknown", [f"{span} {per}"])
+    if not change:
+        return Headline("No change in cost", [f"{dollars(diff.new_usd)} {per}"])
+    share = percent(abs(change), diff.old_usd or ZERO)
+    text = f"Cost {'up' if change > 0 else 'down'} {share}".strip()
+    details = [span]
+    if diff.per in _THOUSAND:
+        details.append(f"{signed(change * 1000)} per 1,000 {_THOUSAND[diff.per]}")
+    return Headline(text, [f"{signed(change)} {per}"], details)
+
+
+def _tiers_table(tiers: Sequence[TierChange]) -> Table:
+    monthly = any(tier.monthly_change_usd is not None for tier in tiers)
+
+    def row(tier: TierChange) -> Row:
+        old, new = (_cost(amount, tier.at_least) for amount in (tier.old_usd, tier.new_usd))
+        change = share = ""
+        if tier.only_in:
+            old, new, change = ("", new, "added") if tier.only_in == "new" else (old, "", "removed")
+        elif tier.old_usd is not None and tier.new_usd is not None and not tier.at_least:
+            moved = tier.new_usd - tier.old_usd
+            change = signed(moved)
+            if moved and tier.old_usd:
+                share = ("+" if moved > 0 else "-") + percent(abs(moved), tier.old_usd)
+        month = "" if tier.monthly_change_usd is None else signed(tier.monthly_change_usd)
+        return Row([tier.name, old, new, change, share, *[month] * monthly])
+
+    titles = ["old", "new", "change", "", *["a month"] * monthly]
+    return Table([Column("Tier, likely cost", "name"), *map(Column, titles)], list(map(row, tiers)))
+
+
+def _changes_table(diff: Diff, unfold: bool) -> Table:
+    several = len({caller for change in diff.changes for caller in change.callers}) > 1
+
+    def row(label: str, how: str, changes: Sequence[Change]) -> Row:
+        tokens = sum(change.new_tokens - change.old_tokens for change in changes)
+        if any(change.cause == "unknown" for change in changes):
+            tokens = 0
+        known = all(c.old_usd is not None and c.new_usd is not None for c in changes)
+        cost = signed(sum((change.change_usd for change in changes), ZERO)) if known else "unknown"
+        return Row([label, how, f"{tokens:+,}" if tokens else "", cost])
+
+    shown, folded = fold(diff.changes, _MOST_CHANGES, unfold)
+    rows = [row(what_changed(change), _how(change, several), [change]) for change in shown]
+    if folded:
+        rows.append(row(f"{len(folded):,} more (--all)", "", folded))
+    columns = [
+        Column("What changed", "name"),
+        Column("", "prose"),
+        Column("tokens"),
+        Column("cost"),
+    ]
+    return Table(columns, rows)
+
+
+def what_changed(change: Change) -> str:
+    match change.kind:
+        case "tool_schema":
+            return f"tool {change.name}"
+        case "tool_result":
+            return f"results of {change.name}"
+        case "caller":
+            return change.name
+        case "calls":
+            return "model calls"
+        case "cache":
+            return "cache hit rate"
+        case "recount":
+            return "provider's count"
+        case kind:
+            return kind_title(kind)
+
+
+def _how(change: Change, several: bool) -> str:
+    sizes = f"{change.old} → {change.new}"
+    match change.kind, change.cause:
+        case "caller", "unknown":
+            return "usage unknown"
+        case "caller", cause:
+            return cause
+        case "recount", _:
+            how = "differs for the same prompt"
+        case "rate", _:
+            how = change.name
+        case "model" | "cache", _:
+            how = sizes
+        case "calls", cause:
+            how = f"{'more' if cause == 'grew' else 'fewer'}: {sizes}"
+        case _, cause if not change.old:
+            how = cause
+        case _, "added":
+            how = f"added: {change.new} a call"
+        case _, "removed":
+            how = f"removed: {change.old} a call"
+        case "tool_schema", cause:
+            how = f"schema {cause}: {sizes} a call"
+        case _, cause:
+            how = f"{cause}: {sizes} a call"
+    return f"{how}, in {listed(change.callers, 2)}" if several and change.callers else how
+
+
+def _provenance(diff: Diff) -> str:
+    basis = {
+        "invocation": "Figures are per invocation.",
+        "first_call": "Figures are for each agent's first call, uncached and counted offline.",
+        "call": "Figures are for the tools sent on one call, uncached and counted offline.",
+        "total": "Figures are totals.",
+    }[diff.per]
+    sides = f"Old: {_side(diff.old, diff)}. New: {_side(diff.new, diff)}."
+    return f"{sides} {basis} Both at the prices of {diff.prices_on}."
+
+
+def _side(side: Side, diff: Diff) -> str:
+    if diff.per not in ("invocation", "total"):
+        return side.label
+    sizes = [counted(side.invocations, "invocation")] if diff.per == "invocation" else []
+    return f"{side.label} ({', '.join([*sizes, counted(side.calls, 'call')])})"
+
+
+def _cost(amount: Decimal | None, at_least: bool) -> str:
+    return "unknown" if amount is None else "≥" * at_least + dollars(amount)
+
+
+def signed(amount: Decimal) -> str:
+    return "+" * (amount > 0) + dollars(amount)

@@ -1,0 +1,78 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import adkprof
+from adkprof.analysis.findings.ids import FINDING_IDS
+from adkprof.errors import AdkprofError
+from adkprof.records.call import ToolCall
+from adkprof.records.prompt import ToolResult
+from tests.support.calls import make_call
+from tests.support.findings import findings_of, turn
+from tests.support.strategies import calls as any_call
+
+PAGE = Path(__file__).parents[3] / "docs" / "findings.md"
+
+
+def wasteful():
+    return [make_call(tools={"idle": 3_000}, thinking=5_000, finish_reason="MAX_TOKENS")]
+
+
+def test_findings_are_ranked_by_saving():
+    ids = [finding.id for finding in findings_of(wasteful())]
+    assert ids == ["thinking-dominates", "unused-tools", "answer-cut-off"]
+
+
+def test_a_finding_is_silenced_by_its_id():
+    found = findings_of(wasteful(), ignore_findings=["unused-tools", "filter-empty"])
+    assert [finding.id for finding in found] == ["thinking-dominates", "answer-cut-off"]
+
+
+def test_an_unknown_id_is_an_error_that_suggests_the_nearest():
+    with pytest.raises(AdkprofError, match=r"'unused-tool' \(did you mean 'unused-tools'"):
+        findings_of([], ignore_findings=["unused-tool"])
+
+
+def test_a_healthy_agent_gets_none():
+    calls = [
+        turn(
+            i,
+            instruction=4_000,
+            tools={"search": 900, "order": 900, "refund": 300, "transfer_to_agent": 200},
+            user=50,
+            results={"search": 400 * i},
+            tool_results=(ToolResult("search", 400),) if i else (),
+            tool_calls=(ToolCall(("search", "order")[i % 2], f"arguments{i}"),),
+            cached=6_000 if i else 0,
+            thinking=200,
+            output=150,
+            max_output_tokens=2_048,
+            finish_reason="STOP",
+        )
+        for i in range(12)
+    ]
+    assert findings_of(calls) == []
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(any_call(), max_size=8))
+def test_any_calls_give_known_findings_whose_savings_are_real(calls):
+    for finding in findings_of(calls):
+        assert finding.id in FINDING_IDS
+        assert finding.fix
+        assert finding.saving_usd is None or finding.saving_usd > 0
+
+
+def test_the_manual_has_a_row_for_every_id_and_no_other():
+    rows = re.findall(r"^\| `([a-z][a-z-]+)` \|", PAGE.read_text(), re.MULTILINE)
+    assert set(rows) == set(FINDING_IDS)
+
+
+def test_every_id_that_the_source_gives_a_finding_can_be_silenced():
+    source = "".join(path.read_text() for path in Path(adkprof.__file__).parent.rglob("*.py"))
+    given_ids = set(re.findall(r'Finding\(\s*id="([^"]+)"', source))
+    assert "unused-tools" in given_ids
+    assert given_ids <= set(FINDING_IDS)
