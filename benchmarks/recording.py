@@ -22,6 +22,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from statistics import median
 from typing import ClassVar
+from unittest.mock import patch
 
 from google.adk.agents import Agent
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
@@ -73,6 +74,12 @@ class Model(BaseLlm):
         yield LlmResponse(content=types.ModelContent(part), usage_metadata=usage)
 
 
+def new_runner():
+    tools = [WideTool(number) for number in range(50)]
+    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
+    return InMemoryRunner(agent, app_name="shop")
+
+
 async def invoke(runner, times):
     for _ in range(times):
         session = await runner.session_service.create_session(app_name="shop", user_id="user")
@@ -107,9 +114,7 @@ def serve(recorder, folder, pipe):
     """Runs a round whenever asked, and answers with its CPU milliseconds a call."""
     warnings.simplefilter("ignore")
     os.environ["ADKPROF_STORE"] = folder
-    tools = [WideTool(number) for number in range(50)]
-    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
-    runner = InMemoryRunner(agent, app_name="shop")
+    runner = new_runner()
     with recorder(), asyncio.Runner() as loop:
         loop.run(invoke(runner, INVOCATIONS_PER_ROUND))
         time.sleep(5)  # the vocabulary loads once, in the background
@@ -118,7 +123,7 @@ def serve(recorder, folder, pipe):
         while pipe.recv():
             began = time.process_time()
             loop.run(invoke(runner, INVOCATIONS_PER_ROUND))
-            time.sleep(0.1)  # for the background thread
+            time.sleep(0.15)  # for the background thread
             spent = time.process_time() - began
             pipe.send(1000 * spent / INVOCATIONS_PER_ROUND / CALLS_PER_INVOCATION)
 
@@ -147,14 +152,32 @@ def measure_cpu(rounds, folder):
 def bytes_a_call(folder, calls):
     """The growth of the store, which leaves out the declarations, as they are stored once."""
     os.environ["ADKPROF_STORE"] = folder
-    tools = [WideTool(number) for number in range(50)]
-    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
     sizes = []
     for invocations in (1, calls // CALLS_PER_INVOCATION):
         with adkprof():
-            asyncio.run(invoke(InMemoryRunner(agent, app_name="shop"), invocations))
+            asyncio.run(invoke(new_runner(), invocations))
         sizes.append(sum(path.stat().st_size for path in Path(folder).iterdir()))
     return (sizes[1] - sizes[0]) / calls
+
+
+async def seconds_until_stored(folder):
+    """From each call's end to its commit, with the agent running flat out. A kill loses these."""
+    from adkprof.store import Store
+
+    os.environ["ADKPROF_STORE"] = folder
+    waits, add_calls = [], Store.add_calls
+
+    def timed(store, calls):
+        add_calls(store, calls)
+        waits.extend(time.time() - call.at.timestamp() - call.latency for call in calls)
+
+    with adkprof() as run:
+        await invoke(runner := new_runner(), 1)
+        run.notes()
+        with patch.object(Store, "add_calls", timed):
+            await invoke(runner, 40)
+            run.notes()
+    return waits
 
 
 async def resident_megabytes(calls):
@@ -182,6 +205,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         spent = measure_cpu(options.rounds, f"{folder}/cpu")
         size = bytes_a_call(f"{folder}/bytes", 1000)
+        waits = asyncio.run(seconds_until_stored(f"{folder}/waits"))
         memory = asyncio.run(resident_megabytes(options.calls))
     ours, theirs = (
         median(a - b for a, b in zip(spent[name], spent["bare"], strict=True))
@@ -191,6 +215,9 @@ def main():
     print(f"openinference adds  {theirs:6.2f} ms")
     print(f"adkprof adds        {ours:6.2f} ms: {ours / theirs:.2f} of that (target 0.33)")
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
+    print(
+        f"stored within       {1000 * max(waits):6.0f} ms, {1000 * median(waits):.0f} as a rule (target 100)"
+    )
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
     return int(ours > theirs / 3 or size > 600)
 

@@ -6,6 +6,7 @@ import threading
 from contextlib import asynccontextmanager
 from typing import ClassVar
 
+import httpx
 import pytest
 from google.adk.agents import Agent, LiveRequestQueue
 from google.adk.agents.invocation_context import LlmCallsLimitExceededError
@@ -157,7 +158,7 @@ async def test_a_timeout_may_have_been_billed(provider, run):
     def hurry(callback_context, llm_request):
         llm_request.config.http_options = types.HttpOptions(timeout=300)
 
-    with pytest.raises(Exception, check=lambda error: "Timeout" in type(error).__name__):
+    with pytest.raises((TimeoutError, httpx.TimeoutException)):
         await chat(shop(before_model_callback=hurry))
     assert [call.usage_unknown for call in run.calls()] == [True]
 
@@ -326,7 +327,7 @@ async def test_usage_that_grows_after_a_tool_call_is_a_correction(run):
 async def test_each_turn_of_a_live_session_is_a_call(provider, run):
     class Session:
         session_id = "live"
-        prompts = [500, 900]  # noqa: RUF012
+        prompts = [500, 900]
 
         async def receive(self):
             if not self.prompts:

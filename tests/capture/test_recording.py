@@ -13,6 +13,7 @@ from google.adk.tools.agent_tool import AgentTool
 from google.genai import Client, errors
 
 from adkprof.capture.recording import recording
+from adkprof.capture.writer import writer
 from adkprof.store import Store
 from adkprof.tokens import vocabulary
 from tests.support.agents import chat, runner_for, stored_calls
@@ -67,9 +68,11 @@ async def test_calls_are_complete_with_no_room_for_temporary_files(monkeypatch, 
 
 
 async def test_a_store_deleted_under_a_running_process_is_made_again(project):
-    with recording() as run:
+    filed = threading.Event()
+    with recording():
         await ask(1)
-        run.calls()
+        writer.submit(lambda _: filed.set())  # a flush would close the store
+        filed.wait()
         shutil.rmtree(project / ".adkprof")
         await ask(2)
     assert len(stored_calls()) == 2

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from adkprof.prices.names import clean_backend, clean_tier, locate
 
 if TYPE_CHECKING:
-    from google.adk.models import BaseLlm, LlmRequest
+    from google.adk.models.base_llm import BaseLlm
+    from google.adk.models.llm_request import LlmRequest
 
 # LiteLLM's own choice for a name that has no provider prefix.
 _UNPREFIXED = {
@@ -85,7 +86,7 @@ def _gemini(model: str, fields: Mapping[str, Any], tier: object) -> Destination:
         vertex = named == "vertex" if named else chosen.lower() in ("1", "true")
     if not vertex:
         return Destination(named or "gemini", "", tier_name(tier))
-    region = region or options.get("location") or os.environ.get("GOOGLE_CLOUD_LOCATION")
+    region = region or options.get("location") or os.environ.get("GOOGLE_CLOUD_LOCATION", "")
     return Destination("vertex", region or "global", tier_name(tier))
 
 

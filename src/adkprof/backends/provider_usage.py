@@ -9,10 +9,14 @@ from adkprof.backends.destination import tier_name
 from adkprof.backends.usage import Report
 from adkprof.importers.usage import modality_counts
 
+_ANTHROPIC_ENDINGS = {"max_tokens": "MAX_TOKENS", "refusal": "SAFETY"}
+
 
 def read_anthropic(report: Report, item: Any) -> None:
-    """ADK drops the one-hour cache writes and the searches, and ADK 1 all cached tokens."""
+    """ADK drops the one-hour cache writes and the searches, and ADK 1 much else."""
     message = getattr(item, "message", item)
+    if reason := _dig(getattr(item, "delta", message), "stop_reason"):
+        report.finish_reason = _ANTHROPIC_ENDINGS.get(reason, "STOP")
     if (usage := getattr(message, "usage", None)) is None:
         return
     _read_names(report, getattr(message, "model", None), getattr(usage, "service_tier", None))

@@ -10,7 +10,7 @@ from adkprof.importers.usage import modality_counts, usage_from, visible_output
 from adkprof.records.usage import Usage
 
 if TYPE_CHECKING:
-    from google.adk.models import LlmResponse
+    from google.adk.models.llm_response import LlmResponse
     from google.genai import types
 
 
@@ -86,7 +86,9 @@ class Report:
                 usage.candidates_tokens_details,
             )
         )
-        self.counts |= modality_counts(sent, cached, made) | {
+        if sent or cached or made:
+            self.counts |= modality_counts(sent, cached, made)
+        self.counts |= {
             "prompt": usage.prompt_token_count or 0,
             "cached": usage.cached_content_token_count or 0,
             "tool_use": usage.tool_use_prompt_token_count or 0,

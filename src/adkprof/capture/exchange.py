@@ -41,7 +41,7 @@ _REMEMBERED_SPANS = 8192
 def listeners() -> Audience:
     """Who would hear a call made here. Empty when it would not be recorded."""
     origin = ORIGIN.get()
-    return audience(origin and origin.journal)
+    return audience(origin.journal if origin else None)
 
 
 def recorded_under(span_id: int) -> bool:
@@ -61,7 +61,7 @@ class Exchange:
         stream: bool = False,
         max_output_tokens: int | None = None,
     ) -> None:
-        self.id = secrets.token_urlsafe(9)
+        self.id = secrets.token_hex(8)
         self.at = datetime.now(UTC)
         self.audience = listeners()
         self.origin = ORIGIN.get() or Origin(Invocation())
@@ -84,8 +84,9 @@ class Exchange:
         self._timed = True
         self._heard: float | None = None
         self._error: BaseException | None = None
-        self._ended = False
+        self._ended: bool = False
         self._filed: Call | None = None
+        self._filed_as_of: float | None = None
         self._filed_tool_calls = 0
 
     async def admit(self) -> None:
@@ -140,7 +141,8 @@ class Exchange:
                 if child.stream:  # the SDK leaves its inner generators to the garbage collector
                     child.end(error or GeneratorExit())
             self._settle_all()
-            self._file()
+            if not self._filed or self._heard != self._filed_as_of:
+                self._file()
         _in_flight.pop(self, None)
         # The exception's frames and the children all lead back to this object.
         self._error, self._children = None, []
@@ -238,6 +240,7 @@ class Exchange:
                 return
             call, prompt = correction(self._filed, "late", more), None
         self._filed, self._filed_tool_calls = call, len(self.report.tool_calls)
+        self._filed_as_of = self._heard
         session = self.origin.invocation.session
         writer.submit(Finished(call, self.audience, self.context, prompt, session, tool_calls))
 

@@ -191,7 +191,11 @@ def install() -> None:
 @cache
 def _await_optional_modules() -> None:
     for hook in OPTIONAL:
-        wrapt.register_post_import_hook(lambda _, hook=hook: _apply([hook]), hook.module)
+        wrapt.register_post_import_hook(partial(_on_import, hook), hook.module)
+
+
+def _on_import(hook: Hook, _: object) -> None:
+    _apply([hook])
 
 
 def _apply(hooks: Iterable[Hook]) -> None:

@@ -16,7 +16,8 @@ from adkprof.capture.prompt import Prompt
 from adkprof.records.call import Role
 
 if TYPE_CHECKING:
-    from google.adk.models import BaseLlm, LlmRequest
+    from google.adk.models.base_llm import BaseLlm
+    from google.adk.models.llm_request import LlmRequest
 
 # ADK puts this billing label on an agent's own request, after the last callback has seen it.
 _AGENT_LABEL = "adk_agent_name"

@@ -91,6 +91,7 @@ async def within(
 
 
 def _descendants(base: type) -> Iterator[type]:
-    for cls in base.__subclasses__():
+    subclasses: list[type] = base.__subclasses__()
+    for cls in subclasses:
         yield cls
         yield from _descendants(cls)

@@ -10,7 +10,7 @@ from adkprof.backends.counting import count_prompt
 from adkprof.records.prompt import PromptCount, Segment
 
 if TYPE_CHECKING:
-    from google.adk.models import LlmRequest
+    from google.adk.models.llm_request import LlmRequest
 
 
 @dataclass(frozen=True, slots=True)

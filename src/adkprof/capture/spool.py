@@ -6,9 +6,11 @@ import threading
 import weakref
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
 from adkprof.records.call import Call
+from adkprof.records.prompt import Segment
 
 _BATCH = 256
 
@@ -38,7 +40,10 @@ class Spool:
             if self._file:
                 self._file.seek(0)
                 for size in self._batches:
-                    calls += pickle.loads(zlib.decompress(self._file.read(size)))
+                    calls += [
+                        replace(call, segments=tuple(map(Segment._make, segments)))
+                        for call, segments in pickle.loads(zlib.decompress(self._file.read(size)))
+                    ]
             return calls + self._recent
 
     def _spill(self) -> None:
@@ -46,7 +51,9 @@ class Spool:
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close).atexit = False
         self._file.seek(sum(self._batches))
-        batch = zlib.compress(pickle.dumps(self._recent), 1)
+        # Plain tuples pickle many times faster than named ones, and a call has one for each tool.
+        plain = [(replace(c, segments=()), list(map(tuple, c.segments))) for c in self._recent]
+        batch = zlib.compress(pickle.dumps(plain), 1)
         if self._file.write(batch) == len(batch):
             self._batches.append(len(batch))
             self._recent = []

@@ -3,6 +3,7 @@
 import os
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeAlias
@@ -13,6 +14,8 @@ from adkprof.records.run import Note
 
 Job: TypeAlias = "Finished | Callable[[Clerk], None] | None"  # None stops the thread
 
+# The least time between transactions, as one costs much the same for one call as for several.
+_GATHER_SECONDS = 0.05
 _BATCH = 200
 _BACKLOG = 5000
 _BEHIND = Note(
@@ -62,6 +65,7 @@ class Writer:
         self._thread: threading.Thread | None = None
         self._worker: int | None = None  # the thread that is in `_work`
         self._clerk = Clerk()
+        self._filed_at = 0.0
 
     def _start(self) -> None:
         with self._lock:
@@ -102,11 +106,14 @@ class Writer:
         batch: list[Finished] = []
         while isinstance(job := self._jobs.get(), Finished):
             batch.append(job)
+            if len(batch) == 1 and self._jobs.empty():
+                time.sleep(max(0, self._filed_at + _GATHER_SECONDS - time.monotonic()))
             if self._jobs.empty() or len(batch) == _BATCH:
                 break
         if batch:
             with Guard(batch[0].audience):
                 self._clerk.file(batch)
+            self._filed_at = time.monotonic()
         if job is not None and not isinstance(job, Finished):
             with Guard():
                 job(self._clerk)
