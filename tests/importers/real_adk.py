@@ -1,12 +1,15 @@
 """A small ADK project, for tests that need files which the installed ADK really wrote."""
 
 import json
+import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
-from tests.support.provider import Reply
+from tests.support.provider import LoopbackProvider, Reply
 
+ADK = tuple(map(int, version("google-adk").split(".")[:2]))
 SECRET = "my-private-question"
 
 AGENT = '''
@@ -43,6 +46,7 @@ root_agent = Agent(
 
 
 def write_agent(folder):
+    (folder / ".git").mkdir(exist_ok=True)
     (folder / "shop").mkdir()
     (folder / "shop/__init__.py").write_text("from . import agent\n")
     (folder / "shop/agent.py").write_text(AGENT)
@@ -55,6 +59,7 @@ def write_evals(folder, cases):
         "eval_cases": [
             {
                 "eval_id": name,
+                "session_input": {"app_name": "shop", "user_id": "u"},
                 "conversation": [
                     {
                         "user_content": {"role": "user", "parts": [{"text": turn}]},
@@ -83,22 +88,48 @@ def clerk(request):
         "expert": [("expert", {"request": SECRET})],
         "billing": [("transfer_to_agent", {"agent_name": "billing"})],
     }
-    return Reply(calls=next((calls[word] for word in calls if word in last), []), **usage)
+    asked = next((calls[word] for word in calls if word in last), [])
+    running = (10, 20, 30) if request.stream and "contents" in request.body else None
+    return Reply("One moment please.", calls=asked, running_output=running, **usage)
 
 
-def run(folder, environment, *args, input=""):
-    """Runs Python, or `adk` when that is the first argument."""
+def run(folder, *args, env=None, input=""):
+    """Runs Python, or `adk` when that is the first argument. Returns the provider it used."""
     program = [sys.executable]
     if args[0] == "adk":
         program, args = [str(Path(sys.executable).with_name("adk"))], args[1:]
-    done = subprocess.run(
-        [*program, *args],
-        cwd=folder,
-        env=environment,
-        input=input,
-        capture_output=True,
-        text=True,
-        timeout=600,
-        check=False,
-    )
-    return done
+    with LoopbackProvider(clerk) as provider:
+        done = subprocess.run(
+            [*program, *map(str, args)],
+            cwd=folder,
+            env={
+                **{name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
+                "GOOGLE_APPLICATION_CREDENTIALS": str(folder / "no-credentials.json"),
+                "NO_GCE_CHECK": "true",
+                **provider.environment(),
+                **(env or {}),
+            },
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+    assert provider.ledger, done.stderr
+    provider.process = done
+    return provider
+
+
+def converse(folder, *options, env=None):
+    """Five turns, of which one is refused. Leaves spans.txt and talk.session.json."""
+    provider = run(folder, Path(__file__).with_name("traced_app.py"), *options, env=env)
+    assert provider.process.returncode == 0, provider.process.stderr
+    return provider
+
+
+def billed(provider, *, children=True):
+    """The ledger in the words of a report's totals."""
+    requests = [each for each in provider.ledger if children or "Know every" not in each.text]
+    total = provider.total(requests)
+    names = ("prompt", "cached", "output", "thinking")
+    return {"calls": len(requests), **{name: getattr(total, name) for name in names}}

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,11 +12,11 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from adkprof.capture import handoff, spans_out
 from adkprof.capture.exchange import CURRENT, listeners, recorded_under
-from adkprof.capture.journal import Guard
 from adkprof.importers import gaps
 from adkprof.importers.span import INPUT, Kind, Span, kind_of
 from adkprof.importers.span_tree import Paths, SpanCall, calls_in
 from adkprof.records.call import Call
+from adkprof.records.run import Note
 
 _REMEMBERED_PATHS = 10_000
 
@@ -58,7 +59,7 @@ class ProfilerSpanProcessor(SpanProcessor):
     def on_start(self, span: ReadableSpan, parent_context: Context | None = None) -> None:
         if span.name == spans_out.SPAN_NAME:
             return
-        with Guard(), self._lock:
+        with _guarded(), self._lock:
             served = span.kind is trace.SpanKind.SERVER
             parent = None if served else self._open.get(_key(span.parent))
             tracked = _Tracked(span, parent, CURRENT.get() is not None, bool(listeners()))
@@ -71,7 +72,7 @@ class ProfilerSpanProcessor(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         if span.name == spans_out.SPAN_NAME:
             return
-        with Guard(), self._lock:
+        with _guarded(), self._lock:
             # One that began before this processor was added has no record yet.
             tracked = self._open.pop(_key(span.context), None) or _Tracked(span, None, False, False)
             tracked.span, tracked.ended = span, True
@@ -85,12 +86,12 @@ class ProfilerSpanProcessor(SpanProcessor):
                 self._hand_over(batch, above)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        with Guard():
+        with _guarded():
             handoff.flush()
         return True
 
     def shutdown(self) -> None:
-        with Guard(), self._lock:
+        with _guarded(), self._lock:
             waiting = [each for tracked in self._open.values() for each in tracked.finished]
             self._hand_over(waiting, [each for each in self._open.values() if each.kind != "other"])
             self._open.clear()
@@ -115,6 +116,16 @@ class ProfilerSpanProcessor(SpanProcessor):
                     parent = trace.NonRecordingSpan(own[0].span.context)
                     context = trace.set_span_in_context(parent, context)
                 handoff.add_call(partial(_complete, found, own[0].recorder_listening), context)
+
+
+@contextmanager
+def _guarded() -> Iterator[None]:
+    """The SDK passes a processor's exceptions on to the agent."""
+    try:
+        yield
+    except Exception as error:
+        message = f"Some spans could not be read ({type(error).__name__}), so calls may be missing."
+        handoff.add_note(Note("spans-not-read", message))
 
 
 def _complete(found: SpanCall, recorder_listening: bool) -> Call:

@@ -169,6 +169,14 @@ class Event(Response):
     def compaction(self) -> Compaction | None:
         return self.actions.compaction if self.actions else None
 
+    @property
+    def transfer_to(self) -> str:
+        """An eval result drops the actions, which leaves the call to the transfer tool."""
+        for call in self.content.function_calls if self.content else ():
+            if call.name == "transfer_to_agent" and isinstance(call.args, dict):
+                return str(call.args.get("agent_name", ""))
+        return self.actions.transfer_to_agent if self.actions else ""
+
 
 class Session(Loose):
     id: str = ""

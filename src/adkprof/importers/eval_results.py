@@ -115,7 +115,9 @@ def _events_of(invocation: _Invocation, id: str) -> list[Event]:
         if emptied := [i for i, event in enumerate(events) if i and event.content is None]:
             events[emptied[-1]] = events[emptied[-1]].model_copy(update={"content": final})
         else:
-            speaker = events[-1].author if len(events) > 1 else author
-            events.append(Event(author=speaker, content=Content(role="model", parts=final.parts)))
+            for step in events[1:]:
+                answers_transfer = step.content and step.content.role == "user"
+                author = step.transfer_to or (author if answers_transfer else step.author)
+            events.append(Event(author=author, content=Content(role="model", parts=final.parts)))
     shared = {"invocation_id": id, "timestamp": invocation.creation_timestamp}
     return [event.model_copy(update={**shared, "id": str(i)}) for i, event in enumerate(events)]

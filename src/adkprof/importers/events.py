@@ -89,13 +89,12 @@ def _continues(earlier: Event, event: Event, *, adjacent: bool) -> bool:
     """Each piece of a stream carries the running total so far, over the same prompt."""
     if earlier.partial:
         return True
-    if earlier.finish_reason and not (adjacent and _calls_tools(event)):
-        return False
     before, now = earlier.usage(), event.usage()
     if before and now and before.prompt != now.prompt:
         return False
     if adjacent and _calls_tools(event) and not _calls_tools(earlier):
-        return not earlier.finish_reason or earlier.timestamp == event.timestamp
+        # ADK flushes the text so far as an event of its own, with the marks of the same chunk.
+        return not earlier.finish_reason or before == now
     return bool(event.finish_reason and not earlier.finish_reason and (before or adjacent))
 
 
@@ -132,6 +131,6 @@ class _Lineage:
         self._paths[author] = path = tuple(dict.fromkeys(path))
         if event.content:
             self._root = self._root or path[:1]
-        if event.actions and (target := event.actions.transfer_to_agent):
+        if target := event.transfer_to:
             self._paths.setdefault(target, (*path, target))
         return path

@@ -18,7 +18,7 @@ _FORMULA = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def _text(value: str) -> str:
     return _FORMULA.sub("'", value.replace("\0", "\\x00"))
 

@@ -1,0 +1,104 @@
+"""A real agent in a child process, since a process can set its TracerProvider only once."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from adkprof.importers.json_values import json_values
+from tests.importers import real_adk
+from tests.importers.real_adk import billed
+from tests.importers.samples import counts
+from tests.support.command import invoke_json
+
+SAME = ("totals", "agents", "models", "prompt", "findings", "invocations", "invocations_using")
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    """The plugin and the processor at once, in an application that simply exits."""
+    folder = tmp_path_factory.mktemp("traced")
+    real_adk.write_agent(folder)
+    return folder, real_adk.converse(folder, "plugin", "processor")
+
+
+def spans_in(folder):
+    spans = json_values((folder / "spans.txt").read_text())
+    return spans, [span for span in spans if span["name"] == "adkprof.call"]
+
+
+def test_each_call_is_stored_once_although_plugin_and_processor_both_see_it(traced, monkeypatch):
+    folder, provider = traced
+    monkeypatch.chdir(folder)
+
+    assert counts(invoke_json("report")) == billed(provider)
+    assert "adkprof: " not in provider.process.stderr
+
+
+def test_each_request_goes_out_once_under_its_model_span(traced):
+    folder, provider = traced
+    spans, ours = spans_in(folder)
+    names = {(s["context"]["trace_id"], s["context"]["span_id"]): s["name"] for s in spans}
+
+    parents = [names[span["context"]["trace_id"], span["parent_id"]] for span in ours]
+
+    assert parents == ["generate_content gemini-2.5-flash"] * len(provider.requests)
+
+
+def test_spans_carry_cost_role_and_tokens_per_kind_and_tool(traced):
+    folder, provider = traced
+    first = spans_in(folder)[1][0]["attributes"]
+    prompt = provider.ledger[0].usage.prompt
+
+    assert (first["adkprof.role"], first["adkprof.usage.prompt"]) == ("agent", prompt)
+    # gemini-2.5-flash: $0.30 in, $0.03 cached, $2.50 out.
+    dollars = ((prompt - 40) * 0.30 + 40 * 0.03 + 100 * 2.50) / 1e6
+    assert first["adkprof.cost_usd"] == pytest.approx(dollars)
+    assert sum(v for k, v in first.items() if k.startswith("adkprof.tokens.")) == prompt
+    tools = dict(zip(first["adkprof.segments.name"], first["adkprof.segments.tokens"], strict=True))
+    schemas = sum(tools[name] for name in ("stock", "refund", "expert", "transfer_to_agent"))
+    assert schemas == first["adkprof.tokens.tool_schema"] > 0
+
+
+def test_spans_hold_no_content_no_stored_hash_and_no_name_that_a_back_end_adds_up(
+    traced, monkeypatch
+):
+    from adkprof.store import Selection, Store
+
+    folder, _ = traced
+    attributes = [span["attributes"] for span in spans_in(folder)[1]]
+    with Store.open(folder / ".adkprof") as store:
+        call = next(store.calls(Selection()))
+
+    text = json.dumps(attributes)
+    for private in (
+        "my-private",
+        "Serve the",
+        "One moment",
+        call.session,
+        call.fingerprint.history,
+    ):
+        assert private not in text
+    assert all(name.startswith("adkprof.") for each in attributes for name in each)
+
+
+def test_an_export_gives_the_report_of_the_store_alone_or_with_it(traced, monkeypatch):
+    folder, _ = traced
+    monkeypatch.chdir(folder)
+    Path("ours.jsonl").write_text("\n".join(map(json.dumps, spans_in(folder)[1])))
+    stored = invoke_json("report")
+
+    for sources in (["spans.txt"], ["ours.jsonl"], ["latest", "spans.txt", "talk.session.json"]):
+        profile = invoke_json("report", *sources)
+        assert {name: profile[name] for name in SAME} == {name: stored[name] for name in SAME}
+        assert profile["notes"] == stored["notes"]
+
+
+@pytest.mark.parametrize("ending", ["force_flush", "shutdown"])
+def test_without_a_store_every_span_is_out_when_the_provider_returns(project, ending):
+    real_adk.write_agent(project)
+    provider = real_adk.converse(project, "plugin", ending, env={"ADKPROF_STORE": "off"})
+    Path("ours.json").write_text(json.dumps(spans_in(project)[1]))
+
+    assert counts(invoke_json("report", "ours.json")) == billed(provider)
+    assert not (project / ".adkprof").exists()

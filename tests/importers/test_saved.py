@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from adkprof.records.call import ToolCall
+from adkprof.store import Store
+from tests.importers.samples import note_ids, reply, report, session, usage, write
+from tests.support.calls import make_call
+from tests.support.command import invoke, invoke_json
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/format-1/profile.json"
+
+
+def record(project, number):
+    calls = [
+        make_call(
+            instruction=50,
+            tools={"search": 100, "refund": 700},
+            output=i % 7,
+            run="abc123",
+            invocation=f"e-{i // 2}",
+            tool_calls=(ToolCall("search"),),
+        )
+        for i in range(number)
+    ]
+    with Store.open(project / ".adkprof") as store:
+        store.add_calls(calls)
+
+
+def within(old, new):
+    """Whether `new` still says all that `old` did. Later versions may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
+def test_a_profile_of_format_1_opens_whole():
+    saved = json.loads(FIXTURE.read_text())
+
+    profile = invoke_json("report", FIXTURE)
+
+    kept = ("totals", "roles", "agents", "models", "prompt", "stacks", "calls", "tool_sets")
+    for name in (*kept, "runs", "invocations", "invocations_using", "source_notes"):
+        assert saved[name] and within(saved[name], profile[name]), name
+    # Flash: 11,000 fresh, 4,000 cached and 1,500 generated tokens.
+    assert profile["totals"]["cost_usd"] == pytest.approx(0.00825 + 0.0003 + 0.005625)
+
+
+@pytest.mark.parametrize("number", [4, 2100], ids=["single calls", "sums"])
+def test_a_saved_profile_reports_and_reprices_like_its_run(project, number):
+    record(project, number)
+    invoke("report", "-o", "saved.json")
+    Path("copy.json").write_bytes(Path("saved.json").read_bytes())
+
+    for flags in ([], ["--prices-on", "2027-01-01"]):
+        stored = invoke_json("report", *flags)
+        again = invoke_json("report", "saved.json", "copy.json", *flags)
+        for name in ("totals", "prompt", "invocations", "invocations_using", "notes", "runs"):
+            assert again[name] == stored[name]
+
+
+def test_saved_calls_that_are_stored_too_count_once(project):
+    record(project, 4)
+    invoke("report", "-o", "saved.json")
+
+    assert invoke_json("report", "latest", "saved.json")["totals"]["calls"] == 4
+
+
+def test_saved_sums_of_stored_calls_are_refused_rather_than_counted_twice(project):
+    record(project, 2100)
+    invoke("report", "-o", "saved.json")
+
+    result = invoke("report", "latest", "saved.json")
+
+    assert (result.exit_code, "cannot be told apart" in result.stderr) == (1, True)
+
+
+def test_a_note_about_prices_goes_once_the_model_has_a_price():
+    saved = report(session(reply(usage(1_000_000), model_version="ours")))
+    Path("adkprof.toml").write_text('prices = "rates.toml"')
+    Path("rates.toml").write_text('[[price]]\nmodel = "ours"\ninput = 2\noutput = 4\n')
+
+    again = report(saved)
+
+    assert note_ids(saved) - note_ids(again) == {"unpriced-model"}
+    assert (again["totals"]["cost_usd"], "session-incomplete" in note_ids(again)) == (2, True)
+
+
+def test_a_profile_saved_at_another_days_prices_says_so():
+    invoke("report", FIXTURE, "--prices-on", "2027-01-01", "-o", "saved.json")
+
+    assert "saved-prices" in note_ids(invoke_json("report", "saved.json"))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"schema": 2}, "saved by a newer adkprof (schema 2"),
+        *(({"kind": k}, f"a saved {k}") for k in ("snapshot", "audit", "estimate", "diff")),
+        ({"calls": []}, "`calls` holds 0 of the"),
+        ({"tool_sets": []}, "calls.0: there is no tool set 0"),
+    ],
+)
+def test_other_saved_json_is_named(change, cause):
+    result = invoke("report", write({**json.loads(FIXTURE.read_text()), **change}, "saved.json"))
+
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert result.stderr.startswith(f"adkprof: saved.json: {cause}")

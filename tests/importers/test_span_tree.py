@@ -1,0 +1,162 @@
+import pytest
+
+from tests.importers.samples import (
+    counts,
+    flat,
+    generate,
+    otlp,
+    read,
+    report,
+    span,
+    tokens,
+    trace,
+)
+from tests.support.calls import FLASH
+
+ADK = {"name": "gcp.vertex.agent", "version": "2.10.0"}
+
+
+def prompts(*roots, **options):
+    return [call.usage.prompt for call in read(trace(*roots, **options)).calls]
+
+
+@pytest.mark.parametrize("name", ["invoke_agent shop", "agent", "invocation"])
+def test_a_parent_span_is_not_added_to_its_children(name):
+    assert prompts(span(name, tokens(5000), generate(2000), generate(3000))) == [2000, 3000]
+
+
+def test_an_agents_usage_stands_in_when_its_model_spans_are_missing():
+    agent = span("invoke_agent shop", tokens(5000))
+
+    assert prompts(span("invoke_workflow shop", tokens(5000), agent)) == [5000]
+
+
+def test_an_agent_tools_calls_belong_to_the_invocation_that_called_it():
+    child = span("invoke_agent expert", {}, *(generate(4000, invocation="e-2") for _ in range(3)))
+    tool = span("execute_tool expert", {}, child)
+    nested = span("invoke_agent shop", {}, generate(1000, 0, tool), generate(1000))
+    beside = span("invoke_agent shop", {}, generate(1000), tool, generate(1000))
+
+    for root in (nested, beside):
+        profile = report(trace(root))
+        assert (profile["totals"]["prompt"], profile["agents"]["expert"]["prompt"]) == (
+            14000,
+            12000,
+        )
+        assert (profile["invocations"], profile["invocations_using"]) == (1, {"expert": 1})
+        assert profile["calls"][1]["agent_path"] == ["shop", "expert"]
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 200},
+        {"gen_ai.usage.prompt_tokens": 1000, "gen_ai.usage.completion_tokens": 200},
+        {
+            **tokens(1000, 200),
+            "gen_ai.usage.prompt_tokens": 1000,
+            "gen_ai.usage.completion_tokens": 200,
+        },
+        {"gen_ai.usage.input_tokens": "1000", "gen_ai.usage.output_tokens": 200.0},
+        {"llm.token_count.prompt": 1000, "llm.token_count.completion": 200},
+    ],
+    ids=["current", "older", "both", "retyped", "openinference"],
+)
+def test_every_spelling_of_usage_gives_the_same_cost(attributes):
+    model = "llm.model_name" if "llm.token_count.prompt" in attributes else "gen_ai.request.model"
+
+    assert report(trace(span("x", {model: FLASH, **attributes})))["totals"]["cost_usd"] == 0.0015
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        generate(1000, 1000, reasoning__output_tokens=900),
+        generate(1000, 1900, model=f"gemini/{FLASH}", reasoning__output_tokens=900),
+        span(
+            "call_llm", tokens(1000, 100, experimental__reasoning_tokens=900), generate(1000, 100)
+        ),
+        span("call_llm", tokens(1000, 1000, f"gemini/{FLASH}", experimental__reasoning_tokens=900)),
+        span("chat", tokens(1000, 1000, f"gemini/{FLASH}", reasoning_tokens=900)),
+        span("chat", tokens(1000, 100, reasoning_tokens=900, total_tokens=2000)),
+    ],
+    ids=["gemini", "litellm", "1.x gemini", "1.x litellm", "another tool", "apart, with a total"],
+)
+def test_thinking_is_billed_once_on_every_backend(root):
+    profile = report(trace(root))
+
+    assert counts(profile, "output", "thinking") == {"output": 100, "thinking": 900}
+    assert profile["totals"]["cost_usd"] == 0.0045
+
+
+def test_claudes_cache_is_inside_the_prompt_whichever_span_leaves_it_out():
+    model = "claude-sonnet-4-6"
+    inner = span("anthropic.chat", tokens(2000, 100, model, cache_creation_input_tokens=8000))
+
+    for root in (inner, generate(10_000, 100, inner, model=model)):
+        assert report(trace(root))["totals"]["cost_usd"] == 0.0375
+
+
+def test_a_retry_is_one_billed_call_and_one_rejected_request():
+    refused = span("chat", {"gen_ai.operation.name": "chat", "error.type": "429"}, failed=True)
+
+    calls = read(trace(generate(1000, 10, refused, span("chat", tokens(1000, 10))))).calls
+
+    assert [(call.outcome, call.error) for call in calls] == [("rejected", "429"), ("answered", "")]
+
+
+def test_a_timeout_may_have_been_billed():
+    attributes = {"gen_ai.request.model": FLASH, "error.type": "ReadTimeout"}
+
+    totals = report(trace(span("generate_content x", attributes, failed=True)))["totals"]
+
+    assert (totals["unknown_usage_calls"], totals["cost_usd"]) == (1, None)
+
+
+def test_a_callbacks_own_request_is_a_second_call():
+    guard = span("chat", tokens(50, 1, "gpt-5"))
+
+    assert sorted(prompts(span("call_llm", tokens(1000, 10), guard))) == [50, 1000]
+
+
+def test_a_reply_that_a_callback_made_up_is_no_call():
+    canned = {**tokens(777), "gcp.vertex.agent.llm_response": '{"content": {"role": "model"}}'}
+    agent = span("invoke_agent shop", {}, span("call_llm", canned), span("call_llm"), generate(5))
+
+    assert prompts(agent, scope=ADK) == [5]
+
+
+def test_roles_follow_from_what_the_call_ran_inside():
+    compaction = span("compact_events", {}, span("chat", tokens(3)))
+    tool = span("execute_tool rank", {}, span("chat", tokens(2)))
+
+    calls = read(trace(span("invoke_agent shop", {}, generate(1), tool, compaction))).calls
+
+    assert [call.role for call in calls] == ["agent", "direct", "compaction"]
+    assert {call.invocation for call in calls[:2]} == {"e-1"}
+
+
+@pytest.mark.parametrize(
+    ("model", "said", "backend"),
+    [
+        (FLASH, "gcp.vertex_ai", "vertex"),
+        (FLASH, "gcp.vertex.agent", ""),
+        ("gpt-5", "gemini", ""),
+        (f"vertex_ai/{FLASH}", "gcp.gemini", "vertex"),
+        ("openrouter/openai/gpt-5", "openai", "openrouter"),
+    ],
+)
+def test_the_backend_is_the_one_that_bills(model, said, backend):
+    root = span("chat", {**tokens(1, 1, model), "gen_ai.provider.name": said})
+
+    assert read(trace(root)).calls[0].backend == backend
+
+
+def test_a_trace_spread_over_overlapping_files_counts_once():
+    inner, outer, agent = flat(
+        span("invoke_agent shop", {}, span("call_llm", tokens(9), generate(9)))
+    )
+
+    (call,) = read(otlp([inner]), otlp([outer, agent]), otlp([inner, agent])).calls
+
+    assert (call.usage.prompt, call.agent) == (9, "shop")

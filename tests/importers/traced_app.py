@@ -1,0 +1,65 @@
+"""An application that traces to spans.txt. Its arguments switch things on."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+OPTIONS = set(sys.argv[1:])
+TURNS = ["check stock", "ask expert", "crash", "go to billing", "thanks"]
+
+
+async def converse(plugins):
+    from google.adk.agents.run_config import RunConfig, StreamingMode
+    from google.adk.apps import App
+    from google.adk.runners import InMemoryRunner
+    from google.genai import types
+    from shop.agent import root_agent
+
+    runner = InMemoryRunner(app=App(name="shop", root_agent=root_agent, plugins=plugins))
+    who = {"user_id": "u", "session_id": "my-private-session"}
+    await runner.session_service.create_session(app_name="shop", **who)
+    mode = StreamingMode.SSE if "stream" in OPTIONS else StreamingMode.NONE
+    for turn in TURNS:
+        message = types.Content(role="user", parts=[types.Part(text=turn)])
+        with suppress(Exception):
+            config = RunConfig(streaming_mode=mode)
+            async for _ in runner.run_async(new_message=message, run_config=config, **who):
+                pass
+    session = await runner.session_service.get_session(app_name="shop", **who)
+    Path("talk.session.json").write_text(session.model_dump_json(by_alias=True))
+
+
+def main():
+    sys.path.insert(0, "")
+    provider = TracerProvider()
+    exporter = ConsoleSpanExporter(out=Path("spans.txt").open("w"))  # noqa: SIM115
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    trace.set_tracer_provider(provider)
+    plugins = []
+    if "openinference" in OPTIONS:
+        from openinference.instrumentation.google_adk import GoogleADKInstrumentor
+
+        GoogleADKInstrumentor().instrument()
+    if "processor" in OPTIONS:
+        from adkprof import ProfilerSpanProcessor
+
+        provider.add_span_processor(ProfilerSpanProcessor())
+    if "plugin" in OPTIONS:
+        from adkprof import ProfilerPlugin
+
+        plugins.append(ProfilerPlugin())
+    asyncio.run(converse(plugins))
+    assert trace.get_tracer_provider() is provider
+    for ending in OPTIONS & {"force_flush", "shutdown"}:
+        getattr(provider, ending)()
+        os._exit(0)  # as when a container is frozen: nothing runs after this
+
+
+if __name__ == "__main__":
+    main()
