@@ -13,7 +13,7 @@ from adkprof.prices.book import PriceBook
 from adkprof.records.call import Call, ToolCall
 from adkprof.records.call_set import CallSet
 from adkprof.records.cost import Cost
-from adkprof.records.prompt import Tool
+from adkprof.records.prompt import ToolSets
 
 _CALL_FIELDS = tuple(field.name for field in fields(Call))
 
@@ -42,7 +42,7 @@ def build_profile(
         grouped = priced if singly is None else ((call, book.cost(call)) for call in singly)
         breakdown = Breakdown(by=by, groups=group_totals(grouped, by))
 
-    tool_sets: dict[tuple[Tool, ...], int] = {}
+    tool_sets = ToolSets()
     saved = [_as_saved(call, cost, tool_sets) for call, cost in priced]
     return Profile(
         title=call_set.title,
@@ -64,18 +64,18 @@ def build_profile(
         breakdown=breakdown,
         stacks=stacks,
         calls=saved,
-        tool_sets=list(tool_sets),
+        tool_sets=list(tool_sets.numbers),
     )
 
 
-def _as_saved(call: Call, cost: Cost | None, tool_sets: dict[tuple[Tool, ...], int]) -> PricedCall:
+def _as_saved(call: Call, cost: Cost | None, tool_sets: ToolSets) -> PricedCall:
     values = {name: getattr(call, name) for name in _CALL_FIELDS}
     # Keyed hashes stay in the store.
     values["session"], values["fingerprint"] = "", None
     values["tool_calls"] = tuple(ToolCall(tool.name, times=tool.times) for tool in call.tool_calls)
     return PricedCall(
         **values,
-        tool_set=tool_sets.setdefault(call.tools, len(tool_sets)) if call.tools else None,
+        tool_set=tool_sets.number(call.tools) if call.tools else None,
         cost_usd=cost.total if cost and (cost.total or not cost.missing) else None,
     )
 

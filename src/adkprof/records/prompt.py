@@ -36,6 +36,22 @@ class Tool:
     declaration: str = ""  # compact JSON; empty where the source did not hold it
 
 
+class ToolSets:
+    """Numbers the distinct lists of tools that it is shown."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[tuple[Tool, ...], int] = {}
+        self._by_identity: dict[int, int] = {}  # calls share their tuple, which is slow to hash
+
+    def number(self, tools: tuple[Tool, ...]) -> int:
+        if id(tools) in self._by_identity:
+            return self._by_identity[id(tools)]
+        if tools not in self.numbers:
+            # `numbers` keeps this tuple alive, so its id cannot be given to another.
+            self._by_identity[id(tools)] = self.numbers[tools] = len(self.numbers)
+        return self.numbers[tools]
+
+
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     name: str

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 from adkprof.records.call import BANDS, SUM_PREFIX, Call, EvalLabel, ToolCall
-from adkprof.records.prompt import merge_segments
+from adkprof.records.prompt import ToolSets, merge_segments
 from adkprof.records.usage import Usage, usage_values
 
 
@@ -67,8 +67,9 @@ def add_up(calls: Sequence[Call]) -> Call:
 def sum_like_calls(calls: Iterable[Call]) -> list[Call]:
     """One sum per kind of call. Holds only a few calls of each kind at a time."""
     groups: dict[Hashable, list[Call]] = defaultdict(list)
+    tool_sets = ToolSets()
     for call in calls:
-        group = groups[likeness(call), call.tools]
+        group = groups[likeness(call), tool_sets.number(call.tools)]
         group.append(call)
         if len(group) == 64:
             group[:] = [add_up(group)]
