@@ -201,6 +201,15 @@ def test_nothing_is_wider_than_a_phone(show, kind):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
+@pytest.mark.parametrize("width", [360, 700, 820])
+def test_no_table_hides_its_cost_on_a_small_screen(show, width):
+    page = show(profile_of(*eval_calls()), viewport={"width": width, "height": 740})
+    hidden = page.locator(".scroll").evaluate_all(
+        "ts => ts.map(t => t.scrollWidth - t.clientWidth)"
+    )
+    assert set(hidden) == {0}
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("kind", ["demo", "diff"])
 def test_axe_finds_no_barrier(show, kind, scheme):

@@ -4,10 +4,13 @@ import re
 from datetime import timedelta
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from adkprof.records.sums import sum_like_calls
 from adkprof.render import render
 from tests.render.samples import eval_calls, hostile_profile, profile_of
+from tests.support import strategies
 from tests.support.calls import WHEN, make_call
 from tests.support.command import adkprof, invoke
 
@@ -33,7 +36,7 @@ def test_a_huge_run_is_cut_short_and_says_so():
     tools = {f"tool_{n}_{'x' * 5_000}": 100 for n in range(3_000)}
     calls = [make_call(agent_path=(f"agent{n}",), user=900) for n in range(3_000)]
     page = html_of(make_call(tools=tools), *calls)
-    assert len(page.encode()) < 500_000
+    assert len(page.encode()) < 300_000
     assert re.search(r"2,\d{3} more rows left out", page)
 
 
@@ -67,6 +70,13 @@ def test_a_profile_without_calls_has_no_charts():
     page = html_of()
     assert "<h1>No model calls</h1>" in page
     assert "<section" not in page
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.lists(strategies.calls(), max_size=8), st.booleans())
+def test_any_calls_give_a_page_without_a_missing_value(calls, summed):
+    page = html_of(*(sum_like_calls(calls) if summed else calls))
+    assert not re.search(r"\b(None|nan|inf)\b", page.partition("<main>")[2])
 
 
 def test_the_same_report_gives_the_same_bytes_in_any_process(project):

@@ -9,7 +9,7 @@ _SHOWN = 20
 _SHOWN_NESTED = 8
 _LEAST_FOLDED = 3  # a button in place of fewer rows saves nothing
 _ROWS_IN_A_PAGE = 1_000
-_PHONE_CHARACTERS = 46
+_PHONE_CHARACTERS = 40
 _LIMITS = (500, 250, 120, 60, 30, 20)
 
 

@@ -33,7 +33,7 @@ class Article:
 
 
 def articles(document: Document, blocks: Sequence[Block]) -> list[Article]:
-    article = Article("", Headline(document.title or document.kind.capitalize()), figures(document))
+    article = Article("", Headline(document.kind.capitalize()), figures(document))
     result = [article]
     kind = document.kind
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
