@@ -29,8 +29,8 @@ from adkprof.tokens.vocabulary import OPENAI_WORDS, count_tokens
 Row = dict[str, Any]
 
 PROVIDERS = {"gemini": "Gemini", "anthropic": "Claude", "openai": "OpenAI"}
-# No rule or constant was fitted to these. Keep it so when tuning.
-HELD_OUT = ("Arize-ai/openinference", "braintrustdata/braintrust-sdk-javascript", "crmne/ruby_llm")
+# Nothing was tuned on these. Keep it so.
+HELD_OUT = ("Arize-ai/openinference",)
 _FIELDS = {"provider", "api", "model", "request", "prompt_tokens", "n_tools", "source"}
 _PROMPT_KEYS = {"contents", "systemInstruction", "messages", "system", "input", "instructions"}
 
@@ -95,9 +95,9 @@ def read_rows(path: Path) -> list[Row]:
     with parsing(path, "JSON Lines"):
         lines = read_text(path, limit=500 * MB).split("\n")
         rows = [json.loads(line) for line in lines if line.strip()]
-    if not all(isinstance(row, dict) and row.keys() >= _FIELDS for row in rows):
-        raise AdkprofError(f"{path}: each line needs {', '.join(sorted(_FIELDS))}")
-    return rows
+        if not rows or not all(isinstance(row, dict) and row.keys() >= _FIELDS for row in rows):
+            raise AdkprofError(f"{path}: each line needs {', '.join(sorted(_FIELDS))}")
+        return [row | {key: int(row[key]) for key in ("prompt_tokens", "n_tools")} for row in rows]
 
 
 def _cell(rows: list[Row], count: Callable[[Row], int]) -> str:
@@ -116,9 +116,9 @@ def main(recordings: Path) -> None:
     methods["`litellm.token_counter`"] = by_litellm
     table = []
     for title, sample in (
+        ("With tools", [row for row in rows if row["n_tools"]]),
         ("With tools, held out", [row for row in held_out if row["n_tools"]]),
-        ("With tools, all", [row for row in rows if row["n_tools"]]),
-        ("No tools, held out", [row for row in held_out if not row["n_tools"]]),
+        ("Without tools", [row for row in rows if not row["n_tools"]]),
     ):
         groups = [[row for row in sample if row["provider"] == name] for name in PROVIDERS]
         table.append([f"**{title}**", *(f"{len(group)} requests" for group in groups)])

@@ -93,7 +93,7 @@ def test_a_model_class_of_the_users_own_sends_what_its_model_takes():
 
     assert client_of(Mine(model="claude-sonnet-4-6")) == "anthropic"
     assert client_of(Mine(model="in-house")) == "gemini"
-    assert client_of(Tuned(model="tunedModels/mine")) == "gemini"
+    assert client_of(Tuned(model="google/gemini-2.5-flash")) == "gemini"
     assert client_of(Tuned(model=FLASH, use_interactions_api=True)) == "interactions"
 
 

@@ -85,7 +85,24 @@ def responses(result, name="find_stock"):
     }
 
 
+def interactions(result, name="find_stock"):
+    kinds = {"user": "user_input", "assistant": "model_output"}
+    return {
+        "system_instruction": INSTRUCTION,
+        "tools": [{"type": "function", **ABOUT, "parameters": SCHEMA}],
+        "input": [
+            *(
+                {"type": kinds[m["role"]], "content": [{"type": "text", "text": m["content"]}]}
+                for m in _opening()
+            ),
+            {"type": "function_call", "id": "c1", "name": name, "arguments": ARGUMENTS},
+            {"type": "function_result", "call_id": "c1", "name": name, "result": result},
+        ],
+    }
+
+
 FORMATS = [
+    (interactions, FLASH),
     (gemini, FLASH),
     (anthropic, "claude-sonnet-4-6"),
     (chat, "gpt-4.1"),

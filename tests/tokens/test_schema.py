@@ -78,6 +78,7 @@ def test_adding_a_tool_raises_the_count_and_changes_no_other_tool(tools, more, m
         ({**TEXT, "$schema": "x", "examples": ["a"], "$defs": {"Unused": SCHEMA}}, TEXT),
         ({"$ref": "#/$defs/a~1b", "title": "T", "$defs": {"a/b": TEXT}}, {**TEXT, "title": "T"}),
         ({"allOf": [SCHEMA, {"required": ["x"]}]}, {**SCHEMA, "required": ["city", "x"]}),
+        ({"$ref": "#/$defs/all/1", "$defs": {"all": [SCHEMA, TEXT]}}, TEXT),
         ({"$ref": "#/$defs/Missing"}, {}),
         ({"$ref": "https://example.com/schema.json"}, {}),
     ],
@@ -116,7 +117,12 @@ def doubling(levels, leaf):
 
 
 @pytest.mark.parametrize(
-    "schema", [doubling(60, TEXT), doubling(10, {"description": "long " * 200_000})]
+    "schema",
+    [
+        doubling(60, TEXT),
+        doubling(10, {"description": "long " * 200_000}),
+        {"allOf": [{"properties": {f"p{n}": TEXT}} for n in range(20_000)]},
+    ],
 )
 @pytest.mark.parametrize("model", [FLASH, "gpt-5.4"])
 def test_references_that_multiply_are_refused_at_the_limit(schema, model):

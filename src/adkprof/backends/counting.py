@@ -48,19 +48,19 @@ def count_prompt(
     if isinstance(request, Mapping):
         return count_body(body, model=model, vertex=vertex, streamed=streamed)
     with refusing_deep_nesting():
-        sent = _convert(read(body), client or client_for(model), requested or model)
+        # The name that answered has lost the prefix by which LiteLLM chose the provider.
+        route = model if "/" in model else requested or model
+        sent = _convert(read(body), client or client_for(model), route)
         return count_request(sent, model=model, vertex=vertex, streamed=streamed)
 
 
 def client_of(llm: "BaseLlm") -> str:
     """The `client` that `count_prompt` takes for this model object."""
-    for base in type(llm).__mro__:
-        if base.__name__ in _CLIENT_OF_CLASS:
-            return _CLIENT_OF_CLASS[base.__name__]
-    if getattr(llm, "use_interactions_api", False):
-        return "interactions"
-    # Apigee's class has two formats, and a class of the user's own sends what its provider takes.
-    return client_for(llm.model)
+    classes = [base.__name__ for base in type(llm).__mro__]
+    if "Gemini" in classes and not llm.model.startswith("apigee/openai/"):
+        return "interactions" if getattr(llm, "use_interactions_api", False) else "gemini"
+    known = (_CLIENT_OF_CLASS[name] for name in classes if name in _CLIENT_OF_CLASS)
+    return next(known, client_for(llm.model))  # any other class sends what its provider takes
 
 
 def _convert(request: Request, client: str, model: str) -> Request:

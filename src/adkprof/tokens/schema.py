@@ -1,5 +1,6 @@
 """Reduces a JSON schema to what Gemini keeps of it, with every reference written out."""
 
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -46,10 +47,12 @@ class _Expansion:
         self._spend(_CHARACTERS_A_NODE)
         if not isinstance(source, dict):
             return {}
+        self._spend(sum(map(len, source)))
         source = {to_camel(key) if "_" in key else key: value for key, value in source.items()}
         node = self._referred(source.get("$ref") or source.get("ref"), within)
         for base in _list(source.get("allOf")):
             _merge(node, self.node(base, within))
+            self._spend(len(node.get("properties", ())) + len(node.get("required", ())))
         options = [
             self.node(option, within)
             for option in _list(source.get("anyOf") or source.get("oneOf"))
@@ -64,7 +67,7 @@ class _Expansion:
         own = {key: value for key, value in source.items() if key in _KEPT and value is not None}
         if "const" in source:
             own["enum"] = [source["const"]]
-        self._spend(len(str(own)))
+        self._spend(len(str(own)) + sum(map(len, kinds)))
         if isinstance(properties := source.get("properties"), dict):
             self._spend(sum(map(len, properties)))
             own["properties"] = {
@@ -80,12 +83,14 @@ class _Expansion:
             return {}
         if len(within) - len(set(within)) + (reference in within) >= RECURSION_LEVELS:
             return {"type": "object"}
+        self._spend(len(reference))
         target = self._root
         for step in unquote(reference).split("/")[1:]:
             step = step.replace("~1", "/").replace("~0", "~")
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            target = target.get(step) if isinstance(target, dict) else None
+            if isinstance(target, list) and re.fullmatch("[0-9]{1,9}", step):
+                target = target[int(step)] if int(step) < len(target) else None
+            else:
+                target = target.get(step) if isinstance(target, dict) else None
         return self.node(target if reference.startswith("#") else None, (*within, reference))
 
     def _spend(self, characters: int) -> None:

@@ -56,7 +56,8 @@ def _for_gemini(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     if isinstance(schema.get("type"), list):
-        schema = {**schema, "anyOf": [_of_type(schema, kind) for kind in schema["type"]]}
+        kinds = dict.fromkeys(map(str, schema["type"]))
+        schema = {**schema, "anyOf": [_of_type(schema, kind) for kind in kinds]}
     if options := [option for option in listed(schema.get("anyOf")) if isinstance(option, dict)]:
         about = {key: schema[key] for key in ("title", "description") if key in schema}
         definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
@@ -76,8 +77,8 @@ def _for_gemini(schema: Any) -> Any:
     return kept
 
 
-def _of_type(schema: dict[str, Any], kind: Any) -> dict[str, Any]:
-    parts = ("properties", "required", "items") if kind in ("object", "array") else ()
+def _of_type(schema: dict[str, Any], kind: str) -> dict[str, Any]:
+    parts = {"object": ("properties", "required"), "array": ("items",)}.get(kind, ())
     return {"type": kind, **{key: schema[key] for key in parts if key in schema}}
 
 

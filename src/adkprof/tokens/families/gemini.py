@@ -8,6 +8,7 @@ from typing import Any
 from adkprof.records.prompt import Tool
 from adkprof.tokens.families.rule import Rule
 from adkprof.tokens.media import image_size
+from adkprof.tokens.memo import Memo, fingerprint
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.schema import Schema, normalise
 from adkprof.tokens.values import parsed, plain
@@ -22,6 +23,8 @@ _TILES_A_SIDE = 4  # anything larger is shrunk
 # On Vertex a signature bills its thinking again, unless it is too short to hold any.
 _PLACEHOLDER = 120
 _TOKENS_A_CHARACTER = 0.14
+
+_outputs: Memo[int] = Memo(64)
 
 
 class Gemini(Rule):
@@ -71,7 +74,11 @@ class BareGemini(Gemini):
 
     def overhead(self, request: Request, tools: Sequence[Tool]) -> int:
         output = request.output_format or {}
-        return self._schema(normalise(plain(output.get("schema")))) if output.get("native") else 0
+        if not output.get("native"):
+            return 0
+        schema = plain(output.get("schema"))
+        key = fingerprint(schema)
+        return _outputs.get(key) or _outputs.put(key, self._schema(normalise(schema)))
 
     def _schema(self, node: Schema) -> int:
         properties = node.get("properties", {})
@@ -83,7 +90,7 @@ class BareGemini(Gemini):
 
     def _words(self, value: Any) -> int:
         if isinstance(value, str):
-            return self.known(value)
+            return self.text(value)
         if isinstance(value, dict):
             return self._words([*value, *value.values()])
         return sum(map(self._words, value)) if isinstance(value, list) else 1

@@ -15,6 +15,7 @@ _CALL = 7  # around a call and its result
 _ENVELOPE = 90
 _TOKENS_A_CHARACTER = 0.16
 
+_LONGEST_NAME = 500  # of a class: it repeats its whole path, which a schema could make endless
 _PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
 
@@ -64,7 +65,7 @@ class _Stub:
         names = set(node.get("required", ()))
         required, optional = [], []
         for name, child in node.get("properties", {}).items():
-            field = f"{name}: {self._type(child, path + _pascal(name))}"
+            field = f"{name}: {self._type(child, (path + _pascal(name))[-_LONGEST_NAME:])}"
             if name in names:
                 required.append(f"{field} = {child['default']!r}" if "default" in child else field)
             else:
