@@ -1,6 +1,6 @@
 """What one eval case costs in each scenario."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -43,7 +43,7 @@ class Outcome:
 
     calls: list[Call]
     usd: Decimal  # of the calls that have a price
-    judges_usd: Decimal
+    judged: dict[str, Decimal]  # the part of that for each metric
     turns: int
     using: Counter[str]  # per tool, the turns that call it
 
@@ -56,7 +56,7 @@ class CaseEstimate:
 
     def __init__(self, stage: Stage, panel: Panel, case: EvalCase) -> None:
         suite = panel.suite
-        self._stage, self._panel, self.suite, self.case = stage, panel, suite, case
+        self._stage, self.panel, self.suite, self.case = stage, panel, suite, case
         self._limit = panel.simulator.turn_limit
         if scenario := case.conversation_scenario:
             self._expected = [Expectation(Text(scenario.starting_prompt))]
@@ -74,6 +74,16 @@ class CaseEstimate:
 
     def calls(self) -> Iterable[Call]:
         return (repeated(call, times) for outcome, times in self.runs for call in outcome.calls)
+
+    def judges_usd(self, metric: str | None = None) -> Decimal:
+        """The likely cost of one metric, or of all."""
+        spent = (
+            usd * times
+            for outcome, times in self.runs
+            for name, usd in outcome.judged.items()
+            if metric in (None, name)
+        )
+        return sum(spent, ZERO)
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -110,17 +120,17 @@ class CaseEstimate:
     ) -> Outcome:
         calls = [
             *agent_calls(self._stage, self.case, turns, level),
-            *self._panel.calls(self.case, turns, level, recorded),
+            *self.panel.calls(self.case, turns, level, recorded),
         ]
-        costs = [(call, cost.total) for call in calls if (cost := self._stage.book.cost(call))]
+        usd, judged = ZERO, defaultdict[str, Decimal](Decimal)
+        for call in calls:
+            if cost := self._stage.book.cost(call):
+                usd += (total := cost.total)
+                if call.role == "judge" and call.eval:
+                    judged[call.eval.metric] += total
         used = ({use.name for step in turn.steps for use in step.uses} - {""} for turn in turns)
-        return Outcome(
-            calls,
-            usd=sum((usd for _, usd in costs), ZERO),
-            judges_usd=sum((usd for call, usd in costs if call.role == "judge"), ZERO),
-            turns=len(turns),
-            using=Counter(name for names in used for name in names),
-        )
+        using = Counter(name for names in used for name in names)
+        return Outcome(calls, usd, judged, len(turns), using)
 
 
 def _share_out(outcomes: Sequence[Outcome], runs: int) -> list[tuple[Outcome, int]]:

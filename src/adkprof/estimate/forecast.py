@@ -37,9 +37,7 @@ class Forecast:
 
     @property
     def judges_usd(self) -> Decimal:
-        return sum(
-            (run.judges_usd * times for case in self.cases for run, times in case.runs), ZERO
-        )
+        return sum((case.judges_usd() for case in self.cases), ZERO)
 
     @property
     def ceiling_usd(self) -> Decimal | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.estimate.cast import Cast
@@ -17,6 +18,12 @@ from adkprof.records.words import counted, dollars, listed
 _ENOUGH_TURNS = 5
 
 
+class _Change(NamedTuple):
+    tier: str
+    before: Decimal
+    after: Decimal
+
+
 def savings(
     forecasts: Sequence[Forecast], suites: Sequence[Suite], keep: Collection[str], audit: str
 ) -> Iterator[Finding]:
@@ -28,21 +35,29 @@ def savings(
 
 
 def _fewer_samples(forecasts: Sequence[Forecast]) -> Iterator[Finding]:
-    def most(forecast: Forecast) -> int:
-        return max(
-            (judge.samples for panel in forecast.panels for judge in panel.judges), default=1
-        )
-
-    now = max(map(most, forecasts))
+    """Samples are identical requests, so this one is a proportion."""
+    judges = [judge for each in forecasts for panel in each.panels for judge in panel.judges]
+    now = max((judge.samples for judge in judges), default=1)
     fewer = 3 if now > 3 else 1  # an odd number, since samples vote
-    stage = forecasts[0].stage
-    stage = replace(stage, what_if=replace(stage.what_if, most_samples=fewer))
-    pairs = [(each, Forecast(stage, each.plan)) for each in forecasts if most(each) > fewer]
-    if saved := _saved(pairs):
+    changes = []
+    for forecast in forecasts:
+        saved = sum(
+            (
+                case.judges_usd(judge.grader.name) * (judge.samples - fewer) / judge.samples
+                for case in forecast.cases
+                for judge in case.panel.judges
+                if judge.samples > fewer
+            ),
+            ZERO,
+        )
+        changes.append(
+            _Change(forecast.plan.name, forecast.likely_usd, forecast.likely_usd - saved)
+        )
+    if saved := _saved(changes):
         yield Finding(
             id="fewer-samples",
             message=f"Asking judges {counted(fewer, 'time')} instead of {now} takes"
-            f" {_changes(pairs)}.",
+            f" {_told(changes)}.",
             saving_usd=saved,
             fix=f'Set "num_samples": {fewer} under "judge_model_options".',
         )
@@ -58,8 +73,8 @@ def _turn_cap(forecasts: Sequence[Forecast]) -> Iterator[Finding]:
         if not after.ceiling_usd:
             continue
         was = "none" if before.ceiling_usd is None else dollars(before.ceiling_usd)
-        saved = _saved([(before, after)])
-        likely = f"{_changes([(before, after)])}, and its" if saved else f"{before.plan.name}'s"
+        saved = _saved(changes := [_change(before, after)])
+        likely = f"{_told(changes)}, and its" if saved else f"{before.plan.name}'s"
         yield Finding(
             id="turn-cap",
             message=f"A limit of {_ENOUGH_TURNS} turns takes {likely} ceiling from {was} to"
@@ -77,7 +92,8 @@ def _allowlist(
         return
     cast = Cast(changed_snapshot(stage.cast.snapshot, WhatIf(drop_tools=frozenset(unused))))
     pairs = [(each, Forecast(replace(stage, cast=cast), each.plan)) for each in forecasts]
-    if not (saved := _saved(pairs)):
+    changes = [_change(*pair) for pair in pairs]
+    if not (saved := _saved(changes)):
         return
     by_judges = sum((before.judges_usd - after.judges_usd for before, after in pairs), ZERO)
     judges = (
@@ -86,7 +102,7 @@ def _allowlist(
     yield Finding(
         id="unused-tools",
         message=f"Holding back {counted(len(unused), 'tool')} that no case expects"
-        f" ({listed(unused, 3)}) takes {_changes(pairs)}.{judges}",
+        f" ({listed(unused, 3)}) takes {_told(changes)}.{judges}",
         saving_usd=saved,
         fix="Give the toolset a tool_filter.",
         command=audit,
@@ -110,13 +126,17 @@ def _unused(stage: Stage, suites: Sequence[Suite], keep: Collection[str]) -> lis
     return sorted(weights, key=lambda name: -weights[name])
 
 
-def _saved(pairs: Sequence[tuple[Forecast, Forecast]]) -> Decimal:
-    return max(sum((before.likely_usd - after.likely_usd for before, after in pairs), ZERO), ZERO)
+def _change(before: Forecast, after: Forecast) -> _Change:
+    return _Change(before.plan.name, before.likely_usd, after.likely_usd)
 
 
-def _changes(pairs: Sequence[tuple[Forecast, Forecast]]) -> str:
+def _saved(changes: Sequence[_Change]) -> Decimal:
+    return max(sum((change.before - change.after for change in changes), ZERO), ZERO)
+
+
+def _told(changes: Sequence[_Change]) -> str:
     return listed(
-        f"{before.plan.name} from {dollars(before.likely_usd)} to {dollars(after.likely_usd)}"
-        for before, after in pairs
-        if before.likely_usd != after.likely_usd
+        f"{tier} from {dollars(before)} to {dollars(after)}"
+        for tier, before, after in changes
+        if before != after
     )

@@ -1,18 +1,18 @@
 """One conversation as it is expected to go: who is called when, and how much each one says."""
 
 import json
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from google.adk.evaluation.eval_case import Invocation
 from google.genai import types
+from pydantic_core import to_json
 
 from adkprof.estimate.cast import Actor
 from adkprof.records.call import Call
 from adkprof.tokens.count import count_text
-from adkprof.tokens.values import as_json, plain
 
 
 class Text(NamedTuple):
@@ -24,16 +24,22 @@ class Text(NamedTuple):
 
     @classmethod
     def of_json(cls, value: Mapping[str, Any]) -> "Text":
-        indented = json.dumps(plain(value), indent=2, ensure_ascii=False)
-        return cls(as_json(value), textwrap.indent(indented, " " * 8).lstrip())
+        flat = json.dumps(value, ensure_ascii=False, default=str)
+        indented = to_json(value, indent=2, bytes_mode="base64", serialize_unknown=True).decode()
+        return cls(flat, indented.replace("\n", "\n" + " " * 8))
 
     @classmethod
     def of_content(cls, content: types.Content | None) -> "Text":
         parts = (content and content.parts) or ()
         return cls("\n".join(part.text for part in parts if part.text and not part.thought))
 
-    def tokens(self, model: str) -> int:
-        return count_text(self.flat, model=model) if self.flat else self.size
+    def tokens(self, model: str, *, indented: bool = False) -> int:
+        return _count((indented and self.indented) or self.flat, model) if self.flat else self.size
+
+
+@lru_cache(maxsize=1024)  # each text of a case is asked for by every judge in every scenario
+def _count(text: str, model: str) -> int:
+    return count_text(text, model=model)
 
 
 NOTHING = Text()

@@ -17,13 +17,7 @@ class WhatIf:
     max_turns: int | None = None
     keep_tools: frozenset[str] | None = None
     drop_tools: frozenset[str] = frozenset()
-    # Unlike `num_samples` and `max_turns`, these only ever lower what is configured.
-    most_samples: int | None = None
-    most_turns: int | None = None
-
-    def samples(self, configured: int) -> int:
-        samples = self.num_samples or configured
-        return min(samples, self.most_samples or samples)
+    most_turns: int | None = None  # unlike `max_turns`, it only ever lowers a limit
 
     def turn_limit(self, configured: int) -> int | None:
         """ADK takes a negative limit as none."""

@@ -59,16 +59,13 @@ def _step_calls(
     if cache.created and caches.config:
         yield _new_cache(stage, actor, pieces, cache.created, caches.config.ttl_seconds)
 
-    base = recorded.usage if recorded and recorded.usage else _built_in_usage(step, level)
-    usage = replace(
-        base,
-        prompt=prompt,
-        cached=cache.read,
-        cache_write=cache.written,
-        cache_write_1h=min(base.cache_write_1h, cache.written),
-        output=output,
-        thinking=thinking,
-    )
+    tokens = {"prompt": prompt, "cached": cache.read, "cache_write": cache.written}
+    tokens |= {"output": output, "thinking": thinking}
+    if recorded and (was := recorded.usage):
+        usage = replace(was, **tokens, cache_write_1h=min(was.cache_write_1h, cache.written))
+    else:
+        searches = _searches(step, level)
+        usage = Usage(**tokens, searches=searches, searched_prompts=min(searches, 1))
     yield predicted(
         llm,
         pieces,
@@ -95,11 +92,9 @@ def _recorded_cache(call: Call, prompt: int, minimum: int, modelled: CacheUse) -
     return as_recorded(call.usage, head, prompt)
 
 
-def _built_in_usage(step: Step, level: Level) -> Usage:
-    if step.uses or not any("search" in name for name in step.actor.llm.builtin_tools):
-        return Usage()
-    searches = priors.SEARCHES[level]
-    return Usage(searches=searches, searched_prompts=min(searches, 1))
+def _searches(step: Step, level: Level) -> int:
+    can_search = any("search" in name for name in step.actor.llm.builtin_tools)
+    return priors.SEARCHES[level] if can_search and not step.uses else 0
 
 
 def _new_cache(stage: Stage, actor: Actor, pieces: list[Segment], size: int, ttl: int) -> Call:

@@ -9,7 +9,6 @@ from pathlib import Path
 from adkprof.estimate.cast import EXIT_LOOP
 from adkprof.records.call import Call
 
-ABORTED = "aborted"  # the error of the marker that recorder and importers leave on such a case
 SIMULATOR = "(simulator)"  # stands where a judge has its metric
 
 
@@ -53,7 +52,7 @@ def sort_calls(calls: Iterable[Call]) -> tuple[list[Recording], list[Call]]:
     simulated = {c.run for group in groups.values() for c in group if c.role == "simulator"}
     recordings = []
     for group in groups.values():
-        if any(call.error == ABORTED for call in group):
+        if any(call.eval and call.eval.aborted for call in group):
             continue
         if any(call.basis in ("scripted", "predicted") and call.role == "agent" for call in group):
             continue

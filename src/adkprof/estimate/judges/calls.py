@@ -63,7 +63,7 @@ class Grading:
     def samples(self) -> int:
         if not self.rehearsal.takes_samples:
             return 1
-        return self._stage.what_if.samples(self.grader.samples)
+        return self._stage.what_if.num_samples or self.grader.samples
 
     def assumed(self, level: Level) -> Manner:
         sizes, name = self._stage.history.sizes, self.grader.name

@@ -122,8 +122,8 @@ class Simulator(Grader):
             for turn in shape.turns:
                 await simulator.get_next_user_message(events)
                 events.append(Event(author="user", content=invocations.said("user", turn.user)))
-                for author, content in invocations.events_of(shape, turn):
-                    events.append(Event(author=author, content=content))
+                for event in invocations.events_of(shape, turn):
+                    events.append(Event(author=event.author, content=event.content))
             await simulator.get_next_user_message(events)
 
         def reply(prompts: list[str]) -> str:

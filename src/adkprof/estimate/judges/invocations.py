@@ -3,7 +3,8 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 
 from google.adk.evaluation.app_details import AgentDetails, AppDetails
 from google.adk.evaluation.conversation_scenarios import ConversationScenario
@@ -16,7 +17,7 @@ from google.adk.evaluation.eval_case import (
 from google.adk.evaluation.eval_rubrics import Rubric, RubricContent
 from google.genai import types
 
-from adkprof.estimate.judges.transcript import Shape, Slot, TurnShape, mark
+from adkprof.estimate.judges.transcript import Shape, Slot, StepShape, TurnShape, mark
 
 STUB = re.compile(r"adkprof_tools_of_(\d+)_")
 
@@ -32,7 +33,7 @@ def actual_invocations(shape: Shape, real: Mapping[int, types.Tool]) -> list[Inv
         )
     invocations = []
     for turn in shape.turns:
-        events = [InvocationEvent(author=who, content=what) for who, what in events_of(shape, turn)]
+        events = events_of(shape, turn)
         answered = turn.steps and not turn.steps[-1].uses and turn.steps[-1].says is not None
         present = [details[step.agent] for step in turn.steps]
         invocations.append(
@@ -80,23 +81,29 @@ def scenario_of(shape: Shape) -> ConversationScenario | None:
     return ConversationScenario.model_validate(scenario)
 
 
-def events_of(shape: Shape, turn: TurnShape) -> Iterator[tuple[str, types.Content]]:
-    """Each author and content of the turn, after the user's message."""
-    for step in turn.steps:
-        author = shape.agents[step.agent][0]
-        calls, results = [], []
-        for name, arguments, result in step.uses:
-            # Judges are shown these ids, which weigh more than many calls do.
-            named = {"id": f"adk-{uuid.uuid5(uuid.NAMESPACE_OID, str(name))}", "name": mark(name)}
-            call = {**named, "args": {"k": mark(arguments)}}
-            response = {**named, "response": {"k": mark(result)}}
-            calls.append(types.Part.model_validate({"function_call": call}))
-            results.append(types.Part.model_validate({"function_response": response}))
-        if parts := [*(said("model", step.says).parts or ()), *calls]:
-            yield author, types.Content(role="model", parts=parts)
-        if results:
-            yield author, types.Content(role="user", parts=results)
+def events_of(shape: Shape, turn: TurnShape) -> list[InvocationEvent]:
+    """Those after the user's message."""
+    return [event for step in turn.steps for event in _events(shape.agents[step.agent][0], step)]
 
 
+@lru_cache(maxsize=4096)  # genai's types are slow to build, and evaluators only read them
+def _events(author: str, step: StepShape) -> tuple[InvocationEvent, ...]:
+    calls, results = [], []
+    for name, arguments, result in step.uses:
+        # Judges are shown these ids, which weigh more than many calls do.
+        named = {"id": f"adk-{uuid.uuid5(uuid.NAMESPACE_OID, str(name))}", "name": mark(name)}
+        call = {**named, "args": {"k": mark(arguments)}}
+        response = {**named, "response": {"k": mark(result)}}
+        calls.append(types.Part.model_validate({"function_call": call}))
+        results.append(types.Part.model_validate({"function_response": response}))
+    contents = {"model": [*(said("model", step.says).parts or ()), *calls], "user": results}
+    return tuple(
+        InvocationEvent(author=author, content=types.Content(role=role, parts=parts))
+        for role, parts in contents.items()
+        if parts
+    )
+
+
+@lru_cache(maxsize=4096)
 def said(role: str, slot: Slot) -> types.Content:
     return types.Content(role=role, parts=[] if slot is None else [types.Part(text=mark(slot))])

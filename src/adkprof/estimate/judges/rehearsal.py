@@ -10,7 +10,6 @@ from adkprof.estimate.judges.graders import Grader
 from adkprof.estimate.judges.invocations import STUB
 from adkprof.estimate.judges.transcript import MARK, Shape, Transcript
 from adkprof.records.prompt import PromptCount, Tool
-from adkprof.tokens.count import count_text
 from adkprof.tokens.pasted import count_pasted
 
 # A result known only by its size in the agent's prompt weighs at least this share of that in a
@@ -75,7 +74,7 @@ class Rehearsal:
         for slot, indented in form.marks:
             text = transcript.texts[slot]
             if text.flat:
-                known += count_text((indented and text.indented) or text.flat, model=self._model)
+                known += text.tokens(self._model, indented=indented)
             elif slot in transcript.results:
                 known += _RESULT_FLOOR * text.size
                 guessed += _RESULT_SLACK[indented] * text.size

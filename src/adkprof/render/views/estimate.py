@@ -54,7 +54,7 @@ def blocks(estimate: Estimate, *, unfold: bool) -> list[Block]:
 
 
 def _headline(estimate: Estimate) -> Headline:
-    costs = [f"{tier.name} {_usd(tier, tier.likely_usd)}" for tier in estimate.tiers]
+    costs = [f"{tier.name} {tier_usd(tier, tier.likely_usd)}" for tier in estimate.tiers]
     details = [f"{estimate.title}, at the prices of {estimate.prices_on}. Nothing was run."]
     if estimate.what_if:
         details.append(f"What if: {' '.join(estimate.what_if)}")
@@ -69,8 +69,8 @@ def _costs(tiers: Sequence[TierEstimate]) -> Table:
                 tier.name,
                 f"{tier.cases:,}",
                 _runs(tier),
-                *(_usd(tier, usd) for usd in (tier.likely_usd, tier.low_usd, tier.high_usd)),
-                "none" if _has_no_ceiling(tier) else _usd(tier, tier.ceiling_usd),
+                *(tier_usd(tier, usd) for usd in (tier.likely_usd, tier.low_usd, tier.high_usd)),
+                "none" if _has_no_ceiling(tier) else tier_usd(tier, tier.ceiling_usd),
                 "<1" if 0 < tier.minutes < 1 else f"{tier.minutes:,.0f}",
             ]
         )
@@ -94,7 +94,7 @@ def _limits(tiers: Sequence[TierEstimate]) -> Table:
             [
                 tier.name,
                 "" if tier.per_month is None else f"{tier.per_month.normalize():,f}",
-                "" if tier.per_month is None else _usd(tier, tier.monthly_usd),
+                "" if tier.per_month is None else tier_usd(tier, tier.monthly_usd),
                 "" if tier.max_usd is None else dollars(tier.max_usd),
                 _VERDICTS[tier.verdict],
             ]
@@ -143,7 +143,7 @@ def _cases(tiers: Sequence[TierEstimate], unfold: bool) -> Table:
         rows.append(Row([tier.name, "", "", "", ""]))
         for case in shown:
             numbers = [f"{case.turns:,}", f"{case.calls:,}"]
-            costs = [_usd(tier, case.likely_usd), _usd(tier, case.high_usd)]
+            costs = [tier_usd(tier, case.likely_usd), tier_usd(tier, case.high_usd)]
             rows.append(Row([case.case, *numbers, *costs], nested=True))
         if rest:
             rows.append(
@@ -170,7 +170,7 @@ def _has_no_ceiling(tier: TierEstimate) -> bool:
     return tier.ceiling_usd is None and tier.high_usd is not None
 
 
-def _usd(tier: TierEstimate, amount: Decimal | None) -> str:
+def tier_usd(tier: TierEstimate, amount: Decimal | None) -> str:
     if amount is None or (tier.unpriced and not amount):
         return "unpriced"
     return ("≥" if tier.unpriced else "") + dollars(amount)

@@ -1,0 +1,135 @@
+"""CPU time and memory of `adkprof estimate` on a large suite with a large MCP server.
+
+    python benchmarks/estimate.py github.tools.json
+
+The file is a saved `tools/list`; the published figures use the 117 tools of GitHub's MCP server.
+Cases differ in their words, their number of turns and tool calls, and their rubrics. Each figure
+is of the whole command, from a saved snapshot, with its savings. Exits 1 when a target is missed.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CASES = 500
+MOST_SECONDS = 16  # what a stand-in run through ADK's own eval service takes, without tokenising
+MOST_MB = 500
+SERVER = Path(__file__).resolve().parent.parent / "tests" / "support" / "mcp_server.py"
+AGENT = """
+from google.adk.agents import Agent
+from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+from mcp import StdioServerParameters
+
+server = StdioServerParameters(command={python!r}, args=[{server!r}, {tools!r}])
+tools = [McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=60))]
+root_agent = Agent(name="helper", model="gemini-3.8-flash", instruction="Help.", tools=tools)
+"""
+WORDS = ["branch", "issue", "review", "commit", "label", "release", "owner", "check", "fork", "tag"]
+
+
+def rubric(name, text, **more):
+    return {"rubric_id": name, "rubric_content": {"text_property": text}, **more}
+
+
+def config():
+    rubrics = {"threshold": 0.8, "rubrics": [rubric("right", "The agent gets it right.")]}
+    return {
+        "criteria": {
+            "final_response_match_v2": 0.8,
+            "hallucinations_v1": 0.8,
+            "rubric_based_tool_use_quality_v1": rubrics,
+            "rubric_based_final_response_quality_v1": rubrics,
+            "rubric_based_multi_turn_trajectory_quality_v1": rubrics,
+        }
+    }
+
+
+def eval_set(cases, tools):
+    dice = random.Random(0)
+
+    def words(count):
+        return " ".join(f"{dice.choice(WORDS)} {dice.randrange(999)}" for _ in range(count))
+
+    def turn():
+        uses = [
+            {"name": dice.choice(tools), "args": {"q": words(2)}} for _ in range(dice.randrange(4))
+        ]
+        return {
+            "user_content": {"role": "user", "parts": [{"text": words(8)}]},
+            "final_response": {"role": "model", "parts": [{"text": words(30)}]},
+            "intermediate_data": {"tool_uses": uses},
+        }
+
+    def case(number):
+        turns = [turn() for _ in range(dice.choice((1, 1, 2, 3)))]
+        own = [rubric(f"own{number}", words(6), type="FINAL_RESPONSE_QUALITY")]
+        return {"eval_id": f"case{number}", "conversation": turns, "rubrics": own}
+
+    return {"eval_set_id": "large", "eval_cases": [case(number) for number in range(cases)]}
+
+
+def adkprof(folder, *arguments):
+    """CPU seconds and peak megabytes."""
+    environment = {**os.environ, "ADKPROF_STORE": "off"}
+    command = [sys.executable, "-m", "adkprof", *arguments]
+    child = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE)
+    errors = child.stderr.read().decode()
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(errors)
+    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return usage.ru_utime + usage.ru_stime, peak
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tools", type=Path, help="a saved tools/list")
+    tools = parser.parse_args().tools.resolve()
+    listed = json.loads(tools.read_text())
+    listed = listed["tools"] if isinstance(listed, dict) else listed
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "tools.json").write_text(json.dumps(listed))
+        paths = {
+            "python": sys.executable,
+            "server": str(SERVER),
+            "tools": str(folder / "tools.json"),
+        }
+        (folder / "helper.py").write_text(AGENT.format(**paths))
+        (folder / "test_config.json").write_text(json.dumps(config()))
+        adkprof(folder, "snapshot", "helper.py", "-o", "snapshot.json")
+        used = [tool["name"] for tool in listed[::4]]
+        figures = []
+        for cases in (CASES, 10 * CASES):
+            (folder / "large.evalset.json").write_text(json.dumps(eval_set(cases, used)))
+            seconds, peak = adkprof(
+                folder, "estimate", "snapshot.json", "large.evalset.json", "-o", "out.json"
+            )
+            [tier] = json.loads((folder / "out.json").read_text())["tiers"]
+            calls = tier["likely"]["totals"]["calls"]
+            print(
+                f"{cases:>5} cases, {len(listed)} tools, {calls:>7,} calls: {seconds:5.1f} s"
+                f" of CPU, {peak:.0f} MB"
+            )
+            figures.append((seconds, peak))
+    (seconds, peak), (more_seconds, more_peak) = figures
+    print(
+        f"Ten times the cases: {more_seconds / seconds:.1f} times the CPU,"
+        f" {more_peak / peak:.1f} times the memory"
+    )
+    met = (
+        seconds < MOST_SECONDS
+        and peak < MOST_MB
+        and more_seconds <= 10 * seconds
+        and more_peak <= 10 * peak
+    )
+    sys.exit(0 if met else 1)
+
+
+if __name__ == "__main__":
+    main()
