@@ -215,9 +215,7 @@ def main():
     print(f"openinference adds  {theirs:6.2f} ms")
     print(f"adkprof adds        {ours:6.2f} ms: {ours / theirs:.2f} of that (target 0.33)")
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
-    print(
-        f"stored within       {1000 * max(waits):6.0f} ms, {1000 * median(waits):.0f} as a rule (target 100)"
-    )
+    print(f"stored within       {1000 * max(waits):6.0f} ms (target 100)")
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
     return int(ours > theirs / 3 or size > 600)
 
