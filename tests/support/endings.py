@@ -1,0 +1,143 @@
+"""Records in child processes that end in every way there is: `python -m tests.support.endings`.
+
+Each is forked from here, so that ADK is imported only once. Each has a store named after it.
+"""
+
+import asyncio
+import json
+import logging
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import time
+from pathlib import Path
+
+from google.adk.agents import Agent
+
+from adkprof import ProfilerPlugin
+from adkprof.capture.recording import recording
+from adkprof.capture.writer import writer
+from adkprof.store import Selection, Store
+from tests.support.agents import chat
+from tests.support.stand_in import StandIn, ask
+
+CALLS = 20
+
+
+def converse():
+    agent = Agent(name="shop", model=StandIn())
+    return asyncio.run(chat(agent, *["Pens?"] * CALLS, plugins=[ProfilerPlugin()]))
+
+
+def wait_until_stored():
+    """Only reads, so the calls get there without being asked for."""
+    deadline = time.monotonic() + 120
+    with Store.open(Path(os.environ["ADKPROF_STORE"])) as store:
+        while store.size(Selection()) < CALLS and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def normal_exit():
+    converse()
+
+
+def exception():
+    converse()
+    raise RuntimeError("the application failed")
+
+
+def ctrl_c():
+    converse()
+    signal.raise_signal(signal.SIGINT)
+
+
+def sigkill():
+    converse()
+    wait_until_stored()
+    signal.raise_signal(signal.SIGKILL)
+
+
+def sigterm():
+    converse()
+    wait_until_stored()
+    signal.raise_signal(signal.SIGTERM)
+
+
+def call_at_exit():
+    converse()
+    writer.finish()
+    converse()
+
+
+def forked():
+    converse()
+    if os.fork():
+        converse()
+        return  # the parent closes the store first, which must not take the child's calls with it
+    converse()
+
+
+def multiprocessing_children():
+    converse()
+    children = [multiprocessing.get_context("fork").Process(target=converse) for _ in range(2)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+
+
+def eight_writers():
+    def write():
+        with recording():
+            asyncio.run(ask(1000))
+
+    children = [multiprocessing.get_context("fork").Process(target=write) for _ in range(8)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+
+
+def full_disk():
+    converse()
+    writer.flush()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # every write to a file now fails
+    say(answers=len(converse()))
+
+
+def read_only():
+    folder = Path(os.environ["ADKPROF_STORE"])
+    folder.mkdir(mode=0o555)
+    if os.getuid() == 0:
+        os.setuid(65534)  # root writes anywhere
+    say(answers=len(converse()))
+
+
+ENDINGS = (
+    *(normal_exit, exception, ctrl_c, sigkill, sigterm, call_at_exit),
+    *(forked, multiprocessing_children, eight_writers, full_disk, read_only),
+)
+
+
+def say(**facts):
+    print(json.dumps({"ending": Path(os.environ["ADKPROF_STORE"]).name, **facts}), flush=True)
+
+
+class Warnings(logging.Handler):
+    def emit(self, record):
+        say(warning=record.getMessage())
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    logging.getLogger("adkprof").addHandler(Warnings())
+    with recording(store=False):
+        converse()  # loads the vocabulary and ADK's lazy imports for all the children
+    for ending in ENDINGS:
+        os.environ["ADKPROF_STORE"] = str(Path(sys.argv[1], ending.__name__))
+        if not (child := os.fork()):
+            ending()
+            break
+        say(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
