@@ -59,7 +59,7 @@ def main():
                 reply = fault if result is None else {"result": result}
                 print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
     if options.hang or options.linger:
-        time.sleep(300)
+        time.sleep(90)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,9 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any
-
-import wrapt
 
 from adkprof.errors import AdkprofError
 from adkprof.records.snapshot import Snapshot
@@ -17,13 +13,13 @@ from adkprof.snapshot.faults import describe
 from adkprof.snapshot.guards import refuse_model_calls, use_anonymous_credentials
 from adkprof.snapshot.loading import load_agent
 from adkprof.snapshot.process import Exchange
+from adkprof.snapshot.spawns import noting_groups
 
 _MODEL_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
 
 def main(exchange: Exchange) -> None:
     _end_with_parent(exchange)
-    _record_process_groups(exchange)
     order = json.loads(exchange.read("order"))
     earlier = Snapshot.model_validate(order["reuse"]) if order["reuse"] else None
     refused = refuse_model_calls()
@@ -61,16 +57,8 @@ def _end_with_parent(exchange: Exchange) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _record_process_groups(exchange: Exchange) -> None:
-    def start(init: Any, process: Any, args: Any, kwargs: Any) -> None:
-        init(*args, **kwargs)
-        if kwargs.get("start_new_session") or kwargs.get("preexec_fn"):
-            with (exchange.folder / "groups").open("a") as groups:
-                print(process.pid, file=groups)
-
-    wrapt.wrap_function_wrapper(subprocess.Popen, "__init__", start)
-
-
 if __name__ == "__main__":
-    main(Exchange(Path(sys.argv[1])))
+    files = Exchange(Path(sys.argv[1]))
+    with noting_groups(files.note_group):
+        main(files)
     os._exit(0)  # without waiting for the user's threads

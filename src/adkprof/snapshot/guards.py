@@ -56,6 +56,9 @@ def refuse_model_calls() -> list[str]:
                 wrapt.wrap_function_wrapper(library, f"{client}.send", check_url)
 
     wrapt.register_post_import_hook(block_genai, "google.genai.models")
+    wrapt.register_post_import_hook(
+        lambda live: block(live.AsyncLive, "connect"), "google.genai.live"
+    )
     wrapt.register_post_import_hook(block_litellm, "litellm")
     # Every other SDK, and hand-written requests too, go through one of these.
     for library in ("httpx", "httpx2", "requests"):

@@ -4,8 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from google.adk.models import LlmRequest
 from google.adk.models.google_llm import Gemini
+from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 from pydantic import TypeAdapter
 

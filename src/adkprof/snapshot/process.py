@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from adkprof.errors import AdkprofError
 from adkprof.records.snapshot import Snapshot
 from adkprof.settings import STORE_VARIABLE
 from adkprof.snapshot.faults import scrub
+from adkprof.snapshot.spawns import kill_groups
 
 _WANTS_A_KEY = re.compile(r"cannot load .*api.?key", re.IGNORECASE)
 
@@ -36,12 +36,12 @@ class Exchange:
         partial.write_text(text, encoding="utf-8", errors="replace")
         partial.replace(self.folder / name)
 
+    def note_group(self, group: int) -> None:
+        with (self.folder / "groups").open("a") as groups:
+            print(group, file=groups)
+
     def kill_all(self, child: int) -> None:
-        """MCP servers run in process groups of their own, so the child lists them as they start."""
-        kill = getattr(os, "killpg", os.kill)
-        for pid in [*map(int, self.read("groups").split()), child]:
-            with suppress(OSError):
-                kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        kill_groups([*map(int, self.read("groups").split()), child])
 
 
 def snapshot_in_child(

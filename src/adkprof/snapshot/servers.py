@@ -20,6 +20,7 @@ from adkprof.records.snapshot import Json, Server
 from adkprof.snapshot.connections import Connection, inspect_connection
 from adkprof.snapshot.context import new_context
 from adkprof.snapshot.faults import scrub
+from adkprof.snapshot.spawns import kill_groups, noting_groups
 from adkprof.snapshot.tree import walk
 
 MAX_PAGES = 1000
@@ -53,11 +54,17 @@ async def list_server(toolset: McpToolset, context: Any, title: str) -> tuple[st
             update=found
         )
 
-    with _quietly(), _noting_names():
+    groups: list[int] = []
+    with _quietly(), _noting_names(), noting_groups(groups.append):
         # Private, but the one way to a session with the toolset's headers and credentials. The
         # task keeps a transport that cancels its caller, as MCP 1's does, from cancelling us.
         task = asyncio.ensure_future(toolset._execute_with_session(read, "tools/list", context))
-        (outcome,) = await asyncio.gather(task, return_exceptions=True)
+        try:
+            (outcome,) = await asyncio.gather(task, return_exceptions=True)
+        finally:
+            # ADK leaves a server that never answered running, and the loop then waits for it.
+            if task.cancelled() or task.exception():
+                kill_groups(groups)
     if isinstance(outcome, BaseException):
         raise AdkprofError(
             f"{title} ({connection.label}) did not list its tools: "

@@ -89,7 +89,7 @@ async def _declarations(toolset: Toolset, notes: list[Note]) -> list[Declared]:
                 notes.append(
                     Note(
                         "reserved-tool-name",
-                        f"{where} is left out, as ADK leaves it out: it keeps that name for itself.",
+                        f"{where} is left out: ADK keeps that name for itself.",
                     )
                 )
         except ValidationError as error:

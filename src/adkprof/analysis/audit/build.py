@@ -81,6 +81,9 @@ def _agent(agent: WeighedAgent, use: Use) -> AuditAgent:
     return AuditAgent(
         name=agent.node.name,
         model=agent.llm.model,
+        backend=agent.llm.backend,
+        region=agent.llm.region,
+        service_tier=agent.llm.service_tier,
         tools=len(agent.sent),
         tokens=sum(tool.tokens for tool in agent.sent),
         prompt_tokens=agent.first_call.context,

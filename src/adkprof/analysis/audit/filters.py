@@ -70,7 +70,7 @@ def agent_findings(
         yield Finding(
             id="tool-name-clash",
             message=f"{name} gets {listed(clashing)} more than once, from"
-            f" {listed(dict.fromkeys(sources))}. Each is paid for, and only the last can be called.",
+            f" {listed(dict.fromkeys(sources))}. All are paid for; only the last is called.",
             fix="Give a toolset a tool_name_prefix, or filter one of them out.",
         )
     for tool in agent.tools:

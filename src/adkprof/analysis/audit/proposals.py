@@ -69,7 +69,7 @@ def proposal_findings(audited: AuditToolset, toolset: Toolset, label: str) -> It
             saving_usd=saving.recorded_usd,
         )
     elif saving:
-        fix = "Paste the filter above" if audited.paste else "Take them out of the agent's tools"
+        fix = "Paste the proposed filter" if audited.paste else "Take them out of the agent's tools"
         if audited.paste and toolset.filter_type == "predicate":
             fix += ", in place of its predicate"
         yield Finding(

@@ -62,6 +62,9 @@ class AuditToolset(Model):
 class AuditAgent(Model):
     name: str
     model: str
+    backend: str = ""
+    region: str = ""
+    service_tier: str = "standard"
     tools: int
     tokens: int  # of tool schemas, a call
     prompt_tokens: int  # of its first request, without the user's message

@@ -1,0 +1,77 @@
+"""Flash costs $0.75 a million fresh tokens, and $0.075 a million cached ones."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+
+from adkprof.analysis.audit.build import build_audit
+from adkprof.analysis.audit.evidence import Evidence
+from adkprof.analysis.audit.keeping import Wanted
+from adkprof.analysis.audit.weighed import WeighedAgent, WeighedTool
+from adkprof.prices.book import PriceBook
+from adkprof.records.call import ToolCall
+from adkprof.records.call_set import CallSet
+from tests.support.calls import FLASH, make_call
+from tests.support.snapshots import llm_node
+
+SIZES = {"execute_sql": 1_000, "get_job": 60_000}
+
+
+def audited(calls, *, sizes=SIZES, model=FLASH, held=()):
+    node = llm_node("shop", model=model)
+    tools = tuple(
+        WeighedTool(name, "warehouse", name not in held, size, 10, size // 2)
+        for name, size in sizes.items()
+    )
+    sent = {name: size for name, size in sizes.items() if name not in held}
+    agent = WeighedAgent(node, node.llm, tools, make_call(tools=sent, model=model), False)
+    evidence = Evidence.of([CallSet.of(calls)], {"shop"})
+    return build_audit([agent], evidence, Wanted(), PriceBook()).toolsets[0]
+
+
+def ten_calls(**fields):
+    fields = {"tools": SIZES, "user": 500, "tool_calls": (ToolCall("execute_sql"),), **fields}
+    return [make_call(invocation=f"inv{i // 5}", **fields) for i in range(10)]
+
+
+@pytest.mark.parametrize(("cached", "saved"), [(0, "0.45"), (61_000, "0.045")])
+def test_an_unused_tool_saves_a_tenth_as_much_when_it_was_always_cached(cached, saved):
+    saving = audited(ten_calls(cached=cached)).saving
+    assert (saving.tokens, saving.recorded_usd) == (60_000, Decimal(saved))
+    assert saving.per_call_usd == Decimal(saved) / 10
+    assert saving.per_invocation_usd == Decimal(saved) / 2
+    assert saving.per_1000_invocations_usd == Decimal(saved) * 500
+
+
+def test_output_schemas_are_priced_net_of_caching_too():
+    saving = audited(ten_calls(cached=61_000)).output_schema_saving
+    assert (saving.tokens, saving.recorded_usd) == (30_500, Decimal("0.022875"))
+
+
+def test_a_schema_that_grew_since_the_runs_is_priced_at_todays_size():
+    saving = audited(ten_calls(cached=61_000), sizes={**SIZES, "get_job": 120_000}).saving
+    assert saving.recorded_usd == Decimal("0.09")
+
+
+def test_what_a_filter_holds_back_is_priced_as_if_cached_like_the_rest():
+    calls = ten_calls(tools={"execute_sql": 1_000}, cached=1_000)
+    assert audited(calls, held=["get_job"]).held_back.recorded_usd == Decimal("0.045")
+
+
+def test_leaving_the_long_context_rate_is_part_of_the_saving():
+    calls = ten_calls(model="gemini-3.1-pro-preview", user=189_000)
+    saving = audited(calls, model="gemini-3.1-pro-preview").saving
+    assert saving.per_call_usd == Decimal("0.25") * 4 - Decimal("0.19") * 2
+
+
+def test_another_makers_cache_hits_are_not_carried_over():
+    calls = [replace(call, model="claude-sonnet-4-6") for call in ten_calls(cached=61_000)]
+    assert audited(calls).saving.recorded_usd == Decimal("0.45")
+
+
+def test_calls_without_usage_show_use_and_leave_the_price_uncached():
+    toolset = audited(ten_calls(usage=None))
+    assert toolset.tool_filter == ["execute_sql"]
+    assert (toolset.saving.per_call_usd, toolset.saving.recorded_usd) == (Decimal("0.045"), None)
+    assert not toolset.saving.net_of_caching
