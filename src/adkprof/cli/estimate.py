@@ -15,15 +15,13 @@ from adkprof.records.words import dollars
 if TYPE_CHECKING:
     from adkprof.analysis.documents.estimate import Estimate
 
-_MOST_RUNS = 1_000_000
-
 
 @click.command("estimate")
 @click.argument("agent", required=False)
 @click.argument("evals", nargs=-1)
 @click.option("--tier", "tiers", multiple=True, metavar="NAME", help="Only this tier. Repeatable.")
 @click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="The eval config.")
-@click.option("--runs", type=click.IntRange(1, _MOST_RUNS), metavar="N", help="Runs of each case.")
+@click.option("--runs", type=click.IntRange(min=1), metavar="N", help="Runs of each case.")
 @click.option(
     "--history",
     multiple=True,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from google.adk import __version__ as adk_version
@@ -14,6 +14,7 @@ from adkprof.snapshot.requests import count_request
 
 TRANSFER = "transfer_to_agent"
 EXIT_LOOP = "exit_loop"
+HEAD = ("overhead", "instruction", "tool_schema")
 
 
 @dataclass(eq=False)
@@ -26,7 +27,10 @@ class Actor:
 
     @cached_property
     def count(self) -> PromptCount:
-        return count_request(self.llm)
+        count = count_request(self.llm)
+        # To a request with no contents at all, ADK adds a message of its own.
+        pieces = (piece for piece in count.pieces if self.llm.context or piece.kind in HEAD)
+        return replace(count, pieces=tuple(pieces))
 
     @cached_property
     def head(self) -> tuple[Segment, ...]:

@@ -90,18 +90,11 @@ def _skipped(_: Forecast, panel: Panel) -> Iterator[Finding]:
     for name, fault in panel.refused.items():
         message = f"ADK will skip {name} on every case: {fault}."
         yield Finding(id="metric-skipped", message=message, fix=f"Correct that field. {paid}")
-    for (name, refusal), cases in panel.skipped.items():
-        why = refusal.rstrip(".") or "there is nothing for it to judge"
-        if "expected_invocations" in why:
-            why = "it needs a reference answer, which a simulated conversation lacks"
-        elif "conversation_scenario" in why:
-            why = "it judges a simulated user, and they have none"
-        elif why == "Rubrics are required":
-            why = "neither the config nor the cases give it a rubric of its type"
+    for (name, why), cases in panel.skipped.items():
         where = f"{counted(len(cases), 'case')} of {panel.suite.path}"
         message = f"ADK will skip {name} on {where}: {why}."
         yield Finding(
-            id="metric-skipped", message=message, fix=f"Supply that, or drop the metric. {paid}"
+            id="metric-skipped", message=message, fix=f"Put that right, or drop the metric. {paid}"
         )
 
 

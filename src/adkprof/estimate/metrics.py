@@ -17,6 +17,7 @@ ARGUMENT_MATCH = "tool_parameter_match"
 HALLUCINATIONS = "hallucinations_v1"
 RESPONSE_MATCH = "final_response_match_v2"
 SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
+COHERENCE = "response_evaluation_score"  # needs a reference answer
 
 # Judges that run in the eval's own process: their module under google.adk.evaluation, and class.
 LOCAL = {
@@ -37,7 +38,7 @@ LOCAL = {
 }
 
 # Run by Vertex AI: one request for each turn, or one for the whole conversation.
-HOSTED_PER_TURN = frozenset({"safety_v1", "response_evaluation_score"})
+HOSTED_PER_TURN = frozenset({"safety_v1", COHERENCE})
 HOSTED_PER_CASE = frozenset(
     {
         "multi_turn_task_success_v1",

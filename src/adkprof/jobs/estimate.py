@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from typing import Any
 
@@ -9,6 +10,7 @@ from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.documents.estimate import Estimate
 from adkprof.analysis.findings.models import model_findings
 from adkprof.analysis.findings.ranking import ranked
+from adkprof.errors import AdkprofError
 from adkprof.estimate.assumptions import assumptions
 from adkprof.estimate.cast import Cast
 from adkprof.estimate.cautions import cautions
@@ -45,6 +47,11 @@ def estimate(
     snapshot = obtain_snapshot(target, state=state)
     chosen = [plan for plan in plans if not choice.tiers or plan.name in choice.tiers]
     known = [suite for plan in plans for suite in plan.suites]
+    if choice.tiers or choice.evals:
+        # A tool that another tier needs is no saving. That tier's faults are for its own estimate.
+        for name in project.settings.tiers:
+            with suppress(AdkprofError):
+                known += settings_tiers(project, Choice(tiers=[name]), target)[0].suites
     result = estimate_plans(
         workspace, snapshot, chosen, what_if=what_if, history=history, agent=agent, known=known
     )

@@ -37,18 +37,21 @@ def load_history(
         except AdkprofError as error:
             return History(), [Note("history-unused", f"No history was used: {error}")]
     calls: dict[str, Call] = {}
+    titles: dict[str, str] = {}
     agents = {node.name for node in snapshot.agents}
     files = [name for name in names if os.path.lexists(name)]
     for name in files:
         for call in Sources(workspace, [name]).stream(per_tool=False):
             if call.root_agent in agents or (call.eval and not call.agent_path):
                 calls.setdefault(call.id, call)
+                titles[call.run] = name
     if runs := [name for name in names if name not in files]:
         selection = Sources(workspace, runs).selection()
         assert selection is not None
         stored = _stored(workspace.existing_store(), snapshot.name, selection.runs)
         calls.update((call.id, call) for call in stored)
     history = History(calls.values(), _tool_results(files))
+    history.runs = list(dict.fromkeys(titles.get(run, run) for run in history.runs))
     if history.runs or not names:
         return history, []
     message = (

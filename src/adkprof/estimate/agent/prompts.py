@@ -7,15 +7,14 @@ from typing import NamedTuple
 from google.adk.evaluation.eval_case import EvalCase
 from google.genai import types
 
-from adkprof.estimate.cast import Actor, Cast
+from adkprof.estimate.cast import HEAD, Actor, Cast
 from adkprof.estimate.script import Step, Turn
 from adkprof.records.call import Call
-from adkprof.records.prompt import Segment, SegmentKind
+from adkprof.records.prompt import Segment, SegmentKind, merge_segments
 from adkprof.records.snapshot import Llm
 from adkprof.snapshot.requests import count_request
 from adkprof.tokens.count import count_text
 
-_HEAD = ("overhead", "instruction", "tool_schema")
 _FRAMING = 3  # tokens around a message
 # ADK retells another agent's event as the user's words. Later versions add a warning to each.
 _WARNING_SINCE = (2, 10)
@@ -123,18 +122,22 @@ def recorded_prompt(actor: Actor, call: Call, *, same_model: bool) -> list[Segme
     was = Counter[str]()
     for segment in call.segments:
         was[segment.kind] += segment.tokens
-    now = {piece.kind: piece.tokens for piece in actor.head if piece.kind in _HEAD}
+    now = {piece.kind: piece.tokens for piece in actor.head if piece.kind in HEAD}
     # How the provider's count stood to ours.
     scale = (call.usage.prompt - was["unattributed"] - was["media"]) / max(
         call.counted - was["media"], 1
     )
     scale = scale if same_model and not was["media"] else 1
-    head = []
-    for kind, tokens in now.items():
-        tokens = round(tokens * scale)
-        # State was pasted into the recorded instruction, and is missing from today's.
-        stateful = kind == "instruction" and actor.llm.missing_state and was[kind] > tokens
-        head.append(
-            Segment(kind, "", was[kind] if stateful or abs(tokens - was[kind]) <= 1 else tokens)
-        )
-    return head + [Segment(*piece[:3]) for piece in call.segments if piece.kind not in _HEAD]
+    head = {kind: round(tokens * scale) for kind, tokens in now.items()}
+    if (
+        actor.llm.missing_state
+    ):  # it was pasted into the recorded instruction, and is not in today's
+        head["instruction"] = max(head.get("instruction", 0), was["instruction"])
+    pieces = [
+        Segment(kind, "" if kind == "tool_schema" else name, tokens)
+        for kind, name, tokens, _, _ in call.segments
+    ]
+    if abs(sum(head.values()) - sum(was[kind] for kind in HEAD)) <= len(head):
+        return list(merge_segments(pieces))  # unchanged, but for rounding
+    rest = [piece for piece in pieces if piece.kind not in HEAD]
+    return [Segment(kind, "", tokens) for kind, tokens in head.items()] + rest

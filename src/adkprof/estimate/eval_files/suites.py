@@ -18,6 +18,8 @@ from adkprof.estimate.eval_files.forms import find_eval_sets, foreign_file
 from adkprof.estimate.eval_files.sets import read_eval_set
 from adkprof.records.run import Note
 
+MOST_REPEATS = 1_000_000  # of runs, or of a judge's samples
+
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
@@ -143,6 +145,8 @@ def _suite(
             runs, runs_why = 2, "a guess: AgentEvaluator's default, for *.test.json"
         else:
             runs, runs_why = 1, "a guess: the default of adk eval"
+    if runs > MOST_REPEATS:
+        raise AdkprofError(f"{path}: the number of runs ({runs_why}) is over {MOST_REPEATS:,}")
     return Suite(
         path=path,
         eval_set_id=eval_set.eval_set_id,

@@ -14,7 +14,9 @@ from google.adk.evaluation.simulation.llm_backed_user_simulator import (
 from google.adk.events import Event
 from google.genai import types
 
+from adkprof.errors import AdkprofError
 from adkprof.estimate import metrics
+from adkprof.estimate.eval_files.suites import MOST_REPEATS
 from adkprof.estimate.history.recordings import SIMULATOR
 from adkprof.estimate.judges import invocations, stand_in
 from adkprof.estimate.judges.transcript import MARK, Shape, mark
@@ -25,6 +27,7 @@ class Grader(ABC):
     name: str  # a metric, or SIMULATOR
     model: str
     settings: types.GenerateContentConfig | None
+    rubric_ids: frozenset[str] = frozenset()
     samples = 1
     at_once = 1  # how many of its calls for one case ADK has in flight
 
@@ -61,6 +64,10 @@ class Judge(Grader):
         self.options = options = self.criterion.judge_model_options
         self.model, self.settings = options.judge_model, options.judge_model_config
         self.samples = options.num_samples
+        if not 1 <= self.samples <= MOST_REPEATS:
+            raise AdkprofError(f"criteria.{metric}: num_samples must be from 1 to {MOST_REPEATS:,}")
+        if "rubrics" in type(self.criterion).model_fields:
+            self.rubric_ids = frozenset(rubric.rubric_id for rubric in self.criterion.rubrics)
         self.at_once = getattr(options, "parallelism_limit", 1)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from google.adk.evaluation.eval_case import EvalCase
 from pydantic import ValidationError
 
-from adkprof.errors import did_you_mean
+from adkprof.errors import AdkprofError, did_you_mean
 from adkprof.estimate import metrics
 from adkprof.estimate.eval_files import Suite
 from adkprof.estimate.history.recordings import Recording
@@ -25,6 +25,14 @@ from adkprof.estimate.script import Turn
 from adkprof.estimate.stage import Stage
 from adkprof.files import invalid
 from adkprof.records.call import Call
+
+# Words of the errors with which ADK's evaluators turn a case down.
+_REFUSALS = {
+    "expected_invocations": "it needs a reference answer, which a simulated conversation lacks",
+    "conversation_scenario": "it judges a simulated user, and they have none",
+    "Rubrics are required": "neither the config nor the cases give it a rubric of its type",
+    "conflicts with an existing rubric": "a case's rubric has the id of one in the config",
+}
 
 
 class Panel:
@@ -51,15 +59,13 @@ class Panel:
                 self._seat(name)
             except ValidationError as error:
                 self.refused[name] = str(invalid(f"{source}: criteria.{name}", error))
+            except AdkprofError as error:
+                raise AdkprofError(f"{source}: {error}") from error
         if self.simulator.speaks:
             self.unpriced.append("speech synthesis for the simulated user")
         if getattr(suite.config, "live_model_config", None):
             self.unpriced.append("the audio of live sessions")
-        self._rubric_ids = {
-            rubric.rubric_id
-            for grading in self.judges
-            for rubric in getattr(getattr(grading.grader, "criterion", None), "rubrics", ())
-        }
+        self._rubric_ids = {id for judge in self.judges for id in judge.grader.rubric_ids}
 
     def calls(
         self,
@@ -79,8 +85,8 @@ class Panel:
         for grading in gradings:
             name = grading.grader.name
             prompts, refusal = grading.rehearsal.prompts(transcript)
-            if grading.is_judge and level is Level.LIKELY and not prompts:
-                self.skipped.setdefault((name, refusal), {})[case.eval_id] = None
+            if not prompts and (refusal or grading.is_judge) and level is Level.LIKELY:
+                self._note_silence(name, refusal, case)
             if recorded:
                 rehearsed = prompts if whole is transcript else grading.rehearsal.prompts(whole)[0]
                 manner = grading.measured(recorded[0].graders.get(name, ()), rehearsed)
@@ -88,10 +94,21 @@ class Panel:
                 manner = grading.assumed(level)
             yield from grading.calls(prompts, manner)
         for name in self.hosted:
+            if name == metrics.COHERENCE and case.conversation_scenario:
+                self._note_silence(name, "expected_invocations", case)
+                continue
             yield from hosted_calls(self._stage, name, turns, level)
         if self.matches_meaning:
             criterion = self.suite.criteria[metrics.ARGUMENT_MATCH]
             yield from matcher_calls(self._stage, criterion, turns, level)
+
+    def _note_silence(self, name: str, refusal: str, case: EvalCase) -> None:
+        """A failure that we do not recognise may be the rehearsal's own, so it is not free."""
+        known = (why for words, why in _REFUSALS.items() if words in refusal)
+        if why := next(known, None) if refusal else "there is nothing for it to judge":
+            self.skipped.setdefault((name, why), {})[case.eval_id] = None
+        elif (entry := f"{name} (it could not be rehearsed: {refusal})") not in self.unpriced:
+            self.unpriced.append(entry)
 
     def _seat(self, name: str) -> None:
         stage = self._stage

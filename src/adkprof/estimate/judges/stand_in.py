@@ -51,9 +51,8 @@ def rehearse(scene: Callable[[], Coroutine[Any, Any, Any]], reply: Reply) -> tup
     with quietly():
         try:
             asyncio.run(run())
-        # ADK refuses a metric with one of these, logs it, and goes on to the next.
-        except (ValueError, AssertionError, IndexError) as error:
-            return prompts, " ".join(str(error).split())
+        except Exception as error:  # as ADK does, before it goes on to the next metric
+            return prompts, " ".join(str(error).split()) or type(error).__name__
     return prompts, ""
 
 

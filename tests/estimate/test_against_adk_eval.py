@@ -1,0 +1,75 @@
+"""Estimates beside a real `adk eval`. What it really cost comes from the provider's ledger."""
+
+from datetime import date
+
+import pytest
+
+from adkprof.prices.book import PriceBook
+from tests.support import evals, library
+from tests.support.calls import FLASH, make_call
+from tests.support.command import adkprof
+
+pytest.importorskip("pandas", reason="`adk eval` needs ADK's eval extra")
+
+MODELS = {"agent": FLASH, "judge": evals.JUDGE, "simulator": library.SIMULATOR}
+
+
+def billed(provider, role):
+    return [request for request in provider.ledger if request.model == MODELS[role]]
+
+
+def cost(requests):
+    book = PriceBook(on=date.fromisoformat(evals.DAY))
+    calls = [make_call(model=request.model, **vars(request.usage)) for request in requests]
+    return float(sum(book.cost(call).total for call in calls))
+
+
+def record_evals(path):
+    config = ["--config_file_path", "evals/test_config.json"]
+    ran = adkprof("run", "--", "adk", "eval", "library", path, *config, timeout=900)
+    assert "Eval Run Summary" in ran.stdout, ran.stderr
+
+
+def show(title, tier, provider):
+    """The figures in docs/estimate.md, under `pytest -s`."""
+    actual = cost(provider.ledger)
+    low, likely, high = (tier[key] / actual for key in ("low_usd", "likely_usd", "high_usd"))
+    print(f"\n{title}: low {low:.2f}, likely {likely:.3f}, high {high:.1f} times ${actual:.4f}")
+    for role in MODELS:
+        if requests := billed(provider, role):
+            error = evals.prompt_of(tier, role) / provider.total(requests).prompt - 1
+            print(
+                f"  {role}: {evals.calls_of(tier, role)}/{len(requests)} calls, prompt {error:+.2%}"
+            )
+
+
+@pytest.mark.parametrize("kind", ["single", "multi", "simulated"])
+def test_estimate_holds_against_the_ledger(kind, provider):
+    provider.respond, provider.count = library.Model(), library.count
+    path = library.write_project(kind)
+    assert adkprof("snapshot", "library", "-o", "shop.snapshot.json").returncode == 0
+    blind = evals.tier(path)
+    assert not provider.requests
+
+    record_evals(path)
+    actual = cost(provider.ledger)
+    from_results = evals.tier(path, "--history", "library/.adk/eval_history")
+    from_store = evals.tier(path)
+    show(f"{kind}, no history", blind, provider)
+    show(f"{kind}, a result file", from_results, provider)
+    show(f"{kind}, one recorded run", from_store, provider)
+
+    assert blind["low_usd"] <= actual <= blind["high_usd"]
+    assert actual / 2 <= blind["likely_usd"] <= actual * 2
+    if kind != "simulated":  # there, the number of turns is a guess
+        assert evals.calls_of(blind, "judge") == len(billed(provider, "judge"))
+    assert from_store["likely_usd"] == pytest.approx(actual, rel=0.05)
+    assert evals.calls_of(from_store) == len(billed(provider, "agent"))
+    # The result files of ADK 1.x hold no usage for each turn.
+    for tier in (from_store, from_results) if from_results["history"] else (from_store,):
+        for role in ("judge", "simulator"):
+            requests = billed(provider, role)
+            assert evals.calls_of(tier, role) == len(requests)
+            if requests:
+                sent = provider.total(requests).prompt
+                assert evals.prompt_of(tier, role) == pytest.approx(sent, rel=0.05)
