@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Iterable
 from typing import Any
 
 from adkprof.capture.exchange import listeners
+from adkprof.capture.gate import Gate
 from adkprof.capture.journal import Guard, Journal, warn
 from adkprof.capture.origin import ORIGIN, Invocation, Origin, labelled
 from adkprof.capture.patching import argument, within
@@ -19,8 +20,9 @@ def run_runner(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     events = wrapped(*args, **kwargs)
     with Guard():
         outer = ORIGIN.get() or Origin(Invocation())
-        journal = _journal_of(runner.plugin_manager.plugins)
-        return _traced(outer.enter_runner(runner.agent.name, journal), events)
+        plugins = runner.plugin_manager.plugins
+        origin = outer.enter_runner(runner.agent.name, _journal_of(plugins), _gates_of(plugins))
+        return _traced(origin, events)
     return events
 
 
@@ -29,9 +31,9 @@ def run_agent(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     with Guard():
         context = argument(args, kwargs, "parent_context")
         # An agent can be run without a runner.
-        outer = ORIGIN.get() or Origin(
-            Invocation(), journal=_journal_of(context.plugin_manager.plugins)
-        )
+        if (outer := ORIGIN.get()) is None:
+            plugins = context.plugin_manager.plugins
+            outer = Origin(Invocation(), journal=_journal_of(plugins), gates=_gates_of(plugins))
         outer.invocation.identify(context)
         return _traced(outer.enter_agent(agent), events)
     return events
@@ -71,6 +73,13 @@ def _traced(origin: Origin, events: AsyncGenerator[Any, None]) -> AsyncGenerator
 
 
 def _journal_of(plugins: Iterable[Any]) -> Journal | None:
+    return next((plugin.open_adkprof_journal() for plugin in _ours(plugins)), None)
+
+
+def _gates_of(plugins: Iterable[Any]) -> dict[int, Gate]:
+    return {id(plugin): cap for plugin in _ours(plugins) if (cap := plugin.new_invocation_cap())}
+
+
+def _ours(plugins: Iterable[Any]) -> list[Any]:
     # Not by its class, whose module imports this one.
-    ours = (plugin for plugin in plugins if hasattr(type(plugin), "open_adkprof_journal"))
-    return next((plugin.open_adkprof_journal() for plugin in ours), None)
+    return [plugin for plugin in plugins if hasattr(type(plugin), "open_adkprof_journal")]

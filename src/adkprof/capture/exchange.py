@@ -20,11 +20,12 @@ from adkprof.backends.usage import Report
 from adkprof.capture import spans_out
 from adkprof.capture.failures import describe, outcome_of
 from adkprof.capture.filing import Finished
-from adkprof.capture.gate import Ticket
+from adkprof.capture.gate import Gate, Ticket
 from adkprof.capture.journal import Audience, Guard, audience, keeper
 from adkprof.capture.origin import LABEL, ORIGIN, Invocation, Origin
 from adkprof.capture.prompt import Prompt
 from adkprof.capture.writer import writer
+from adkprof.errors import BudgetExceeded
 from adkprof.records.call import Basis, Call, Outcome, Role
 from adkprof.records.usage import Usage, usage_values
 
@@ -42,6 +43,20 @@ def listeners() -> Audience:
     """Who would hear a call made here. Empty when it would not be recorded."""
     origin = ORIGIN.get()
     return audience(origin.journal if origin else None)
+
+
+def gates() -> list[Gate]:
+    """Those that a call made here must pass, outermost first."""
+    origin = ORIGIN.get()
+    of_run = [journal.gate for journal in listeners() if journal.gate]
+    return [*of_run, *(origin.gates.values() if origin else ())]
+
+
+def refuse_if_capped() -> None:
+    """For a request that a fault of ours kept from becoming an exchange."""
+    for gate in gates():
+        gate.stop("the recorder could not read a request")
+        raise BudgetExceeded(gate.stopped())
 
 
 def recorded_under(span_id: int) -> bool:
@@ -76,8 +91,10 @@ class Exchange:
         self.answered = False  # a whole response has arrived
         self.built_in = False  # one of ADK's own model classes, whose ways are known
         self.passed_on = False  # its response is one that was recorded already
+        self.unmetered = ""  # what it asks for, when that is not recorded
         self.context = spans_out.taking()
 
+        self._gates = gates()
         self._children: list[Exchange] = []
         self._tickets: list[Ticket] = []
         self._sent = time.perf_counter()
@@ -92,9 +109,8 @@ class Exchange:
     async def admit(self) -> None:
         self._announce()
         try:
-            for journal in self.audience:
-                if journal.gate:
-                    self._tickets.append(await journal.gate.admit(self))
+            for gate in self._gates:
+                self._tickets.append(await gate.admit(self))
         except BaseException:
             self._settle(None)
             raise
@@ -103,9 +119,8 @@ class Exchange:
     def admit_blocking(self) -> None:
         self._announce()
         try:
-            for journal in self.audience:
-                if journal.gate:
-                    self._tickets.append(journal.gate.admit_blocking(self))
+            for gate in self._gates:
+                self._tickets.append(gate.admit_blocking(self))
         except BaseException:
             self._settle(None)
             raise
@@ -149,6 +164,7 @@ class Exchange:
 
     def end_unannounced(self) -> None:
         """For a live turn, which is known only once it is over, and so has no latency."""
+        self._tickets = [gate.admit_late(self) for gate in self._gates]
         self._depart()
         self._timed, self.answered = False, True
         self.end()
@@ -163,12 +179,15 @@ class Exchange:
             outcome = outcome_of(self._error)
         error = describe(self._error) if self._error and not self.answered else ""
         finished = self._heard if self.answered and self._heard else time.perf_counter()
+        path = self.origin.path
+        if self.label.root and self.role in ("judge", "simulator"):
+            path = self.label.root, f"({self.role})"  # for that agent, but not by it
         return Call(
             id=self.id,
             at=self.at,
             run=keeper(self.audience).run.id,
             invocation=self.origin.invocation.id,
-            agent_path=self.origin.path,
+            agent_path=path,
             role=self.role,
             eval=self.label.eval,
             model=report.provider_model or report.model or self.model,

@@ -119,7 +119,7 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
     if prompt and call.billed:
         try:
             cached = call.usage.cached if call.usage else 0
-            count = prompt.count(call.model, call.backend, cached)
+            count = prompt.count(call.model, call.backend, cached, call.role)
             fields |= {"counted": count.total, "approximate": count.approximate}
             fields["segments"], fields["tools"] = reconcile(count, call.usage), count.tools
             if call.role != "cache":

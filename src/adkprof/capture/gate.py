@@ -24,3 +24,12 @@ class Gate(Protocol):
 
     def admit_blocking(self, exchange: "Exchange") -> Ticket:
         """For the genai SDK's synchronous client."""
+
+    def admit_late(self, exchange: "Exchange") -> Ticket:
+        """For a live turn, which is known only once it is over."""
+
+    def stop(self, cause: str) -> None:
+        """Refuses every call from now on, because they can no longer be watched."""
+
+    def stopped(self) -> str:
+        """Why every call is refused. Empty while any may pass."""

@@ -4,6 +4,7 @@ They wrap the private `_generate_content` methods. The public ones may send seve
 (automatic function calling, continuation) and return the usage of the last, or a sum.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,12 +14,12 @@ from google.genai import types
 from adkprof.backends.destination import destination_of_client
 from adkprof.backends.provider_usage import read_interaction
 from adkprof.backends.usage import Report
-from adkprof.capture.exchange import CURRENT, Exchange, listeners
+from adkprof.capture.exchange import CURRENT, Exchange, gates, listeners
 from adkprof.capture.journal import Guard, warn
 from adkprof.capture.patching import Wrapper, patch
 from adkprof.capture.prompt import Prompt
 from adkprof.capture.provider_hooks import overhear
-from adkprof.capture.sending import awaited, blocking
+from adkprof.capture.sending import Begin, Hear, awaited, blocking
 from adkprof.records.run import Note
 
 _direct_usage: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -115,12 +116,18 @@ def _interact_async(wrapped: Any, resource: Any, args: Any, kwargs: Any) -> Any:
     return (_interact_for_adk if for_adk else _interact_directly)(wrapped, resource, args, kwargs)
 
 
-def unmetered(what: str) -> Wrapper:
+def unmetered(what: str, send: Callable[[Begin, Hear], Wrapper]) -> Wrapper:
+    """Such a request is not recorded, but it must still pass a cap."""
     note = Note("unmetered-requests", f"The run also asked for {what}, which adkprof cannot meter.")
 
-    def wrapper(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        if journals := listeners():
-            warn(journals, note)
-        return wrapped(*args, **kwargs)
+    def begin(models: Any, arguments: dict[str, Any]) -> Exchange | None:
+        warn(listeners(), note)
+        if not gates():
+            return None
+        model = arguments["model"]
+        prompt = Prompt.of_arguments(arguments.get("contents"), types.GenerateContentConfig())
+        exchange = Exchange(model, destination_of_client(models._api_client, model), prompt)
+        exchange.unmetered, exchange.passed_on, exchange.parent = what, True, None
+        return exchange
 
-    return wrapper
+    return send(begin, lambda *_: None)

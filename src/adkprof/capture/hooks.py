@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 import wrapt
 
-from adkprof.capture import agent_hooks, cache_hooks, genai_hooks, model_hooks, provider_hooks
+from adkprof.capture import (
+    agent_hooks,
+    cache_hooks,
+    eval_hooks,
+    genai_hooks,
+    model_hooks,
+    provider_hooks,
+    sending,
+)
+from adkprof.capture.exchange import gates
 from adkprof.capture.journal import blind_spots, warn
 from adkprof.capture.patching import Wrapper, patch, patch_subclasses
 from adkprof.records.run import Note
@@ -47,20 +56,25 @@ def _run(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     return agent_hooks.run_runner(wrapped, runner, args, kwargs)
 
 
-_UNMETERED = {
-    "embed_content": genai_hooks.unmetered("embeddings"),
-    "generate_images": genai_hooks.unmetered("images"),
-    "generate_videos": genai_hooks.unmetered("videos"),
-}
+def _unmetered(send: Callable[..., Wrapper]) -> dict[str, Wrapper]:
+    return {
+        "embed_content": genai_hooks.unmetered("embeddings", send),
+        "generate_images": genai_hooks.unmetered("images", send),
+        "generate_videos": genai_hooks.unmetered("videos", send),
+    }
+
+
 _SDK = "requests made with the genai SDK"
 _CACHES = "explicit caches"
+_MODELS = "model calls"
+_HOSTED = "metrics that Vertex hosts"
 _DETAIL = "cache writes, searches and service tiers of {} models"
 
 CORE = (
     Hook(
         "google.adk.models.base_llm",
         "BaseLlm",
-        "model calls",
+        _MODELS,
         _overrides(
             generate_content_async=model_hooks.generate,
             connect=model_hooks.connect,
@@ -101,7 +115,7 @@ CORE = (
         _methods(
             _generate_content=genai_hooks.generate,
             _generate_content_stream=genai_hooks.generate_stream,
-            **_UNMETERED,
+            **_unmetered(sending.blocking),
         ),
     ),
     Hook(
@@ -111,7 +125,7 @@ CORE = (
         _methods(
             _generate_content=genai_hooks.generate_async,
             _generate_content_stream=genai_hooks.generate_stream_async,
-            **_UNMETERED,
+            **_unmetered(sending.awaited),
         ),
     ),
     Hook(
@@ -146,6 +160,29 @@ CORE = (
 
 # These are slow to import or may not be installed, so each waits until the host imports it.
 OPTIONAL = (
+    Hook(
+        "google.adk.evaluation.local_eval_service",
+        "LocalEvalService",
+        "which eval case and metric a call is for, or where to end an eval at its cap",
+        _methods(
+            evaluate=eval_hooks.evaluate,
+            _perform_inference_single_eval_item=eval_hooks.infer_case,
+            _evaluate_single_inference_result=eval_hooks.judge_case,
+            _evaluate_metric=eval_hooks.judge_metric,
+        ),
+    ),
+    Hook(
+        "google.adk.evaluation.simulation.user_simulator",
+        "UserSimulator",
+        "which calls are the simulated user's",
+        _overrides(get_next_user_message=eval_hooks.simulate),
+    ),
+    Hook(
+        "google.adk.evaluation.vertex_ai_eval_facade",
+        "_VertexAiEvalFacade",  # every hosted metric goes through it, and no public class
+        _HOSTED,
+        _methods(_perform_eval=eval_hooks.ask_vertex),
+    ),
     Hook(
         "google.adk.workflow",
         "BaseNode",
@@ -185,17 +222,32 @@ _unseen: dict[str, None] = {}
 def install() -> None:
     """Puts every hook in place. Cheap to repeat, and the hooks do nothing while no one listens."""
     _apply(CORE)
-    _await_optional_modules()
+    _await_modules(OPTIONAL)
+    _stop_blind_caps()
+
+
+def install_as_imported() -> None:
+    """Imports nothing, so that an unedited program loads ADK when and as it always has."""
+    _await_modules(CORE)
+    _await_modules(OPTIONAL)
+    _stop_blind_caps()
+
+
+def _stop_blind_caps() -> None:
+    if blind_spots and (missing := [s for s in (_MODELS, _SDK, _CACHES, _HOSTED) if s in _unseen]):
+        for gate in gates():
+            gate.stop(f"this adkprof cannot see {missing[0]} in this ADK: upgrade adkprof")
 
 
 @cache
-def _await_optional_modules() -> None:
-    for hook in OPTIONAL:
+def _await_modules(hooks: tuple[Hook, ...]) -> None:
+    for hook in hooks:
         wrapt.register_post_import_hook(partial(_on_import, hook), hook.module)
 
 
 def _on_import(hook: Hook, _: object) -> None:
     _apply([hook])
+    _stop_blind_caps()
 
 
 def _apply(hooks: Iterable[Hook]) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from adkprof.backends.counting import client_of
 from adkprof.backends.destination import destination_of, litellm_arguments
 from adkprof.backends.usage import Report
-from adkprof.capture.exchange import CURRENT, Exchange, listeners
+from adkprof.capture.exchange import CURRENT, Exchange, gates, listeners, refuse_if_capped
 from adkprof.capture.genai_hooks import claim_direct_usage
 from adkprof.capture.journal import Guard
 from adkprof.capture.origin import LABEL, ORIGIN
@@ -34,6 +34,7 @@ def generate(wrapped: Any, llm: "BaseLlm", args: Any, kwargs: Any) -> Any:
             exchange = _exchange(llm, request, agents_own=own, stream=stream)
             exchange.built_in = wrapped.__module__.startswith("google.adk.")
             return _recorded(exchange, responses)
+        refuse_if_capped()
     return responses
 
 
@@ -97,6 +98,7 @@ async def _recorded(
 
 @asynccontextmanager
 async def _connected(connecting: Any, llm: "BaseLlm", request: "LlmRequest") -> AsyncIterator[Any]:
+    await _check_room(llm, request)
     async with connecting as connection:
         with Guard():
             # A model that delegates hands on a connection that is being watched already.
@@ -113,15 +115,29 @@ async def _received(
     turn = Report()
     async with aclosing(responses):
         async for response in responses:
+            charged = False
             if journals := listeners():
                 with Guard(journals):
                     turn.read_llm_response(response)
                     if turn.usage:
-                        # The conversation is held by the server, so only its setup is counted.
-                        setup = request.model_copy(update={"contents": []})
-                        exchange = _exchange(
-                            llm, setup, agents_own=bool(ORIGIN.get()), stream=False
-                        )
-                        exchange.report, turn = turn, Report()
+                        exchange = _live_turn(llm, request)
+                        exchange.report, turn, charged = turn, Report(), True
                         exchange.end_unannounced()
             yield response
+            if charged:
+                await _check_room(llm, request)
+
+
+def _live_turn(llm: "BaseLlm", request: "LlmRequest") -> Exchange:
+    # The conversation is held by the server, so only its setup is counted.
+    setup = request.model_copy(update={"contents": []})
+    return _exchange(llm, setup, agents_own=bool(ORIGIN.get()), stream=False)
+
+
+async def _check_room(llm: "BaseLlm", request: "LlmRequest") -> None:
+    """The server begins each live turn, so a cap can only end the session before the next."""
+    if gates():
+        trial = _live_turn(llm, request)
+        trial.passed_on = True
+        await trial.admit()
+        trial.end()

@@ -1,14 +1,15 @@
 """Who is calling: the invocation, agent and role that the running code belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from adkprof.records.call import EvalLabel, Role
 
 if TYPE_CHECKING:
+    from adkprof.capture.gate import Gate
     from adkprof.capture.journal import Journal
 
 
@@ -31,11 +32,17 @@ class Origin:
     path: tuple[str, ...] = ()
     callers: int = 0  # how much of `path` belongs to the runners that this one runs inside
     journal: "Journal | None" = None  # that of the app's plugin
+    gates: Mapping[int, "Gate"] = field(default_factory=dict)  # by the id of the plugin with a cap
     called_model: bool = False
 
-    def enter_runner(self, root: str, journal: "Journal | None") -> "Origin":
+    def enter_runner(
+        self, root: str, journal: "Journal | None", gates: Mapping[int, "Gate"]
+    ) -> "Origin":
         """An AgentTool starts a runner of its own, which stays under the caller's invocation."""
-        return Origin(self.invocation, (*self.path, root), len(self.path), self.journal or journal)
+        path, new = (*self.path, root), {k: g for k, g in gates.items() if k not in self.gates}
+        return Origin(
+            self.invocation, path, len(self.path), self.journal or journal, {**self.gates, **new}
+        )
 
     def enter_agent(self, agent: Any) -> "Origin":
         """The path follows the agent tree, so a transfer and its return do not lengthen it."""
@@ -52,6 +59,7 @@ class Origin:
 class Label(NamedTuple):
     role: Role | None = None  # None leaves the choice between "agent" and "direct" to the recorder
     eval: EvalLabel | None = None
+    root: str = ""  # the agent under evaluation
 
 
 ORIGIN: ContextVar[Origin | None] = ContextVar("adkprof_origin", default=None)
@@ -59,10 +67,12 @@ LABEL: ContextVar[Label] = ContextVar("adkprof_label", default=Label())  # noqa:
 
 
 @contextmanager
-def labelled(role: Role | None = None, eval: EvalLabel | None = None) -> Iterator[None]:
+def labelled(
+    role: Role | None = None, eval: EvalLabel | None = None, root: str = ""
+) -> Iterator[None]:
     """Labels the calls made in the block. What is not given stays as it was."""
     outer = LABEL.get()
-    token = LABEL.set(Label(role or outer.role, eval or outer.eval))
+    token = LABEL.set(Label(role or outer.role, eval or outer.eval, root or outer.root))
     try:
         yield
     finally:

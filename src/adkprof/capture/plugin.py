@@ -1,14 +1,19 @@
 """The plugin that records one app."""
 
+from decimal import Decimal
 from typing import Any
 
 from google.adk.plugins.base_plugin import BasePlugin
 
+from adkprof.capture.cap.account import Account, Limits
+from adkprof.capture.cap.cap import Cap
+from adkprof.capture.cap.ledger import Ledger
 from adkprof.capture.filing import warm_up
 from adkprof.capture.hooks import install
 from adkprof.capture.journal import Journal, plugin_journal
 from adkprof.capture.writer import writer
-from adkprof.settings import store_folder
+from adkprof.prices.book import PriceBook
+from adkprof.settings import load_project, store_folder
 
 
 class ProfilerPlugin(BasePlugin):
@@ -18,10 +23,20 @@ class ProfilerPlugin(BasePlugin):
 
     It has no callbacks, which other plugins could cut off and which never see the final request.
     It marks its app for the recorder's hooks, so its place among the plugins does not matter.
+
+    With a cap, the call that could take an invocation past it raises `BudgetExceeded`.
     """
 
-    def __init__(self, name: str = "adkprof") -> None:
+    def __init__(
+        self,
+        name: str = "adkprof",
+        *,
+        max_usd_per_invocation: float | Decimal | str | None = None,
+        max_tokens_per_invocation: int | None = None,
+    ) -> None:
         super().__init__(name=name)
+        self._limits = Limits.of(max_usd_per_invocation, max_tokens_per_invocation)
+        self._book: PriceBook | None = None
         self._journal: Journal | None = None
         install()
 
@@ -32,8 +47,16 @@ class ProfilerPlugin(BasePlugin):
             writer.submit(warm_up)
         return self._journal
 
+    def new_invocation_cap(self) -> Cap | None:
+        return Cap(Ledger(Account(self._limits)), self._prices) if self._limits else None
+
+    def _prices(self) -> PriceBook:
+        if self._book is None:
+            self._book = PriceBook(load_project().prices_file)
+        return self._book
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_journal": None}
+        return {**vars(self), "_journal": None, "_book": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

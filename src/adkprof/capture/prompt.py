@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from google.genai import types
 
 from adkprof.backends.counting import count_prompt
+from adkprof.records.call import Role
 from adkprof.records.prompt import PromptCount, Segment
+from adkprof.tokens.pasted import count_pasted
 
 if TYPE_CHECKING:
     from google.adk.models.llm_request import LlmRequest
@@ -41,8 +43,10 @@ class Prompt:
         body = {"contents": messages, "config": config}
         return cls(body, "gemini", config.system_instruction, messages, streamed, cache)
 
-    def count(self, model: str, backend: str, cached: int = 0) -> PromptCount:
+    def count(self, model: str, backend: str, cached: int = 0, role: Role = "agent") -> PromptCount:
         """`cached` sizes the part that is in a cache we cannot look into."""
+        if role in ("judge", "simulator") and (text := self._only_text()):
+            return count_pasted(text, model=model, vertex=backend == "vertex")
         request = self.request
         if isinstance(request, Mapping) and "config" in request:
             request = {**request, "config": _with_declared_functions(request["config"], backend)}
@@ -52,6 +56,16 @@ class Prompt:
         if self.cache and cached:
             return replace(count, pieces=(Segment("unattributed", "", cached), *count.pieces))
         return count
+
+    def _only_text(self) -> str | None:
+        """ADK's judges and simulator send one text, and nothing else."""
+        request = self.request
+        config = request.get("config") if isinstance(request, Mapping) else request.config
+        if config is None or self.instruction or self.cache or len(self.messages) != 1:
+            return None
+        parts = getattr(self.messages[0], "parts", None) or []
+        shaped = config.tools or getattr(config, "response_schema", None)
+        return parts[0].text if len(parts) == 1 and not shaped else None
 
 
 def _copy(config: Any) -> Any:

@@ -65,6 +65,6 @@ def recording(
 
 def listen(journal: Journal) -> None:
     """Sends every call from now on to `journal`."""
-    install()
     listening.append(journal)
+    install()
     writer.submit(warm_up)

@@ -5,7 +5,7 @@ from typing import Any
 
 import wrapt
 
-from adkprof.capture.exchange import Exchange, listeners
+from adkprof.capture.exchange import Exchange, listeners, refuse_if_capped
 from adkprof.capture.journal import Guard
 from adkprof.capture.patching import Wrapper
 
@@ -54,6 +54,7 @@ def _begun(begin: Begin, instance: Any, kwargs: dict[str, Any]) -> Exchange | No
     if journals := listeners():
         with Guard(journals):
             return begin(instance, kwargs)
+        refuse_if_capped()
     return None
 
 

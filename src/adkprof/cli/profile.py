@@ -1,10 +1,13 @@
 """`adkprof profile`."""
 
 import signal
+from decimal import Decimal
 from typing import Any
 
 import click
 
+from adkprof.capture.cap.account import Limits
+from adkprof.cli.cap_options import cap_options
 from adkprof.cli.options import Output, by_option, reporting, say, state_option
 from adkprof.jobs.profile import dry_run, run_agent
 from adkprof.jobs.report import profile_of
@@ -15,6 +18,7 @@ from adkprof.jobs.workspace import Workspace
 @click.argument("agent")
 @click.argument("prompts", nargs=-1, metavar="PROMPT...")
 @click.option("--dry-run", "dry", is_flag=True, help="Report the first request, and send nothing.")
+@cap_options
 @state_option
 @by_option
 @reporting
@@ -24,6 +28,8 @@ def command(
     agent: str,
     prompts: tuple[str, ...],
     dry: bool,
+    max_usd: Decimal | None,
+    max_tokens: int | None,
     state: dict[str, Any],
     by: str | None,
 ) -> None:
@@ -44,8 +50,13 @@ def command(
     workspace.check_before_spending()
     # Ending like Ctrl-C lets a job that times out still report what it spent.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    result = run_agent(agent, prompts, state=state, say=say)
-    if not result.failure or any(call.billed for call in result.calls.calls):
-        output.emit(profile_of(result.calls, workspace, agent=agent, by=by))
+    limits = Limits.of(max_usd, max_tokens)
+    cap = (limits, workspace) if limits else None
+    result = run_agent(agent, prompts, state=state, say=say, cap=cap)
+    stopped = result.cap and result.cap.failure
+    if stopped or not result.failure or any(call.billed for call in result.calls.calls):
+        profile = profile_of(result.calls, workspace, agent=agent, by=by)
+        profile.cap = result.cap
+        output.emit(profile)
     if result.failure:
         raise result.failure

@@ -3,12 +3,15 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from adkprof.analysis.documents.profile import Profile
+from adkprof.analysis.documents.profile import CapState, Profile
 from adkprof.analysis.totals import totals_of
-from adkprof.errors import AdkprofError
+from adkprof.capture.cap.account import Limits
+from adkprof.errors import AdkprofError, BudgetExceeded
+from adkprof.jobs.caps import cap_state
 from adkprof.jobs.quiet import held_stderr, quiet_libraries
 from adkprof.jobs.report import profile_of
 from adkprof.jobs.snapshot import is_saved, obtain_snapshot
@@ -29,25 +32,38 @@ _NO_STATE = re.compile(r"Context variable not found: `([^`]+)`")
 class Profiled:
     calls: CallSet
     failure: AdkprofError | None  # what was spent before it is still in `calls`
+    cap: CapState | None
 
 
 def run_agent(
-    target: str, prompts: Sequence[str], *, state: Mapping[str, Any], say: Say
+    target: str,
+    prompts: Sequence[str],
+    *,
+    state: Mapping[str, Any],
+    say: Say,
+    cap: tuple[Limits, Workspace] | None = None,
 ) -> Profiled:
     if is_saved(target):
         raise AdkprofError(f"{target} is not an agent; a saved snapshot needs --dry-run")
     with quiet_libraries():
         from adkprof.capture.recording import recording
-        from adkprof.jobs.record import calls_of
+        from adkprof.jobs.record import calls_of, capping
 
         failure = None
         # Loading is recorded too: some modules call a model as they are imported.
-        with recording(command="adkprof profile") as recorded:
+        with (
+            capping(*cap) if cap else nullcontext() as gate,
+            recording(command="adkprof profile", gate=gate) as recorded,
+        ):
             try:
                 _load_and_talk(target, prompts, state, say)
             except (Exception, KeyboardInterrupt, SystemExit, asyncio.CancelledError) as error:
                 failure = _explained(error)
-        return Profiled(calls_of(recorded), failure)
+        ending = cap_state(gate.ledger.read() if gate else None)
+        # A callback may have caught the refusal, and answered in the model's place.
+        if ending and ending.failure:
+            failure = BudgetExceeded(ending.failure)
+        return Profiled(calls_of(recorded), failure, ending)
 
 
 def dry_run(

@@ -55,6 +55,25 @@ class PricedCall(Call):
     cost_usd: Usd | None = None
 
 
+class CapState(Model):
+    max_usd: Usd | None
+    max_tokens: int | None
+    # Above the totals by the reservations of calls whose usage is unknown.
+    charged_usd: Usd
+    charged_tokens: int
+    failure: str = ""  # why calls were refused, or that the cap was exceeded
+
+
+class Expected(Model):
+    """What a tier was estimated at, just before it ran."""
+
+    tier: str
+    low_usd: Usd | None
+    high_usd: Usd | None
+    totals: Totals  # the likely case
+    roles: dict[str, Totals]
+
+
 class Profile(Document):
     kind: Literal["profile"] = "profile"
     runs: list[str] = []
@@ -70,6 +89,8 @@ class Profile(Document):
     prompt_kinds: list[PromptRow] = []  # `prompt` summed per kind
     other_agents: dict[str, Totals] = {}  # in a dry run: their first requests, outside `totals`
     breakdown: Breakdown | None = None
+    cap: CapState | None = None
+    estimate: Expected | None = None
     findings: list[Finding] = []
     next_command: str = ""
     stacks: list[Stack] = []

@@ -1,0 +1,1 @@
+"""The spending cap: reserves before each call and settles after it."""

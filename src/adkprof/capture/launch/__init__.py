@@ -1,0 +1,1 @@
+"""Carries one run, and its caps, into every Python process of a command."""

@@ -1,0 +1,131 @@
+"""Starts the recorder once ADK or the genai SDK has been imported.
+
+It runs as each Python of a recorded command starts, whatever its version and packages. So it keeps
+to the syntax of 3.6, and imports only what the interpreter has loaded by then.
+"""
+
+# ruff: noqa: PTH118, PTH120, PTH123
+import os
+import sys
+from _thread import get_ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
+
+FOLDER = os.path.normpath(os.path.dirname(__file__))
+
+_NAMES = ("ADKPROF_BOOTSTRAP", "ADKPROF_RUN", "ADKPROF_MAILBOX", "ADKPROF_CAPPED")
+_INHERITED = {name: os.environ[name] for name in _NAMES if name in os.environ}
+_SDKS = ("google.adk", "google.genai")
+# The recorder cannot be imported while a module that it needs is half loaded.
+_PACKAGES = ("adkprof.", "google.adk.", "google.genai.")
+
+
+class _Watcher:
+    """Acts at the end of an import, and leaves the finding and loading to the others."""
+
+    def __init__(self) -> None:
+        self.recording = False
+        self._busy = set()  # type: set[tuple[int, str]]
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if self.recording and name != "subprocess":
+            return None
+        if sys.meta_path[0] is not self:  # pytest's finder would take our own modules past us
+            sys.meta_path.remove(self)
+            sys.meta_path.insert(0, self)
+        if name == "subprocess":
+            key, action = (get_ident(), name), _keep_in_children
+        elif (name + ".").startswith(_PACKAGES):
+            key, action = (get_ident(), "packages"), self._record
+        else:
+            return None
+        if key in self._busy:
+            return None
+        self._busy.add(key)
+        try:
+            others = [each for each in sys.meta_path if hasattr(each, "find_spec")]
+            spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        finally:
+            self._busy.discard(key)
+        if spec and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec.loader, self._busy, key, action)  # type: ignore[assignment]
+        return spec
+
+    def _record(self, module: "ModuleType") -> None:
+        if self.recording or not any(name in sys.modules for name in _SDKS):
+            return
+        self.recording = True
+        try:
+            from adkprof.capture.launch.joining import join_inherited
+
+            join_inherited(_INHERITED["ADKPROF_RUN"])
+        except Exception as error:
+            _give_up(error)
+
+
+class _Loader:
+    def __init__(
+        self, loader: "Any", busy: "set[Any]", key: "Any", action: "Callable[[ModuleType], None]"
+    ) -> None:
+        self._loader, self._busy, self._key, self._action = loader, busy, key, action
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._busy.add(self._key)
+        try:
+            self._loader.exec_module(module)
+        finally:
+            self._busy.discard(self._key)
+        self._action(module)
+
+
+def _keep_in_children(module: "ModuleType") -> None:
+    """A child that is given an environment of its own, as an MCP server is, stays in the run."""
+    start = module.Popen.__init__
+
+    def __init__(self: "Any", *args: "Any", **options: "Any") -> None:
+        given = os.environ if options.get("env") is None else options["env"]
+        env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+        paths = env.get("PYTHONPATH", "").split(os.pathsep)
+        if "ADKPROF_RUN" not in env or FOLDER not in paths:
+            if "ADKPROF_RUN" not in env:
+                env.update({name: os.environ.get(name, was) for name, was in _INHERITED.items()})
+            env["PYTHONPATH"] = os.pathsep.join([FOLDER, *filter(None, paths)])
+            options["env"] = env
+        start(self, *args, **options)
+
+    __init__.__wrapped__ = start  # type: ignore[attr-defined]
+    module.Popen.__init__ = __init__
+
+
+def _give_up(error: Exception) -> None:
+    detail = " ".join(f"{type(error).__name__}: {error}".split())
+    cause = f"{sys.executable} cannot load the recorder ({detail})"
+    _post(f"unrecorded-{os.getpid()}", cause)
+    capped = "ADKPROF_CAPPED" in _INHERITED
+    outcome = "it was stopped before it could spend" if capped else "its calls are not recorded"
+    os.write(2, f"adkprof: {cause}, so {outcome}\n".encode(errors="replace"))
+    if capped:
+        os._exit(3)  # an exception could be caught, with ADK there to use
+
+
+def _post(name: str, text: str) -> None:
+    try:
+        with open(os.path.join(_INHERITED["ADKPROF_MAILBOX"], name), "wb") as file:
+            file.write(text.encode(errors="replace"))
+    except OSError:
+        return  # the run is over
+
+
+if "ADKPROF_RUN" in _INHERITED:
+    sys.meta_path.insert(0, _Watcher())
+    if "subprocess" in sys.modules:
+        _keep_in_children(sys.modules["subprocess"])
+    _post("started", "")

@@ -1,0 +1,81 @@
+"""Makes this process record to a session's run, under its caps."""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from adkprof.capture import hooks
+from adkprof.capture.cap.cap import Cap
+from adkprof.capture.cap.ledger import SharedLedger
+from adkprof.capture.filing import warm_up
+from adkprof.capture.journal import Journal, listening
+from adkprof.capture.launch.session import Session
+from adkprof.capture.writer import writer
+from adkprof.errors import BudgetExceeded
+from adkprof.prices.book import PriceBook
+
+# By run, or by ledger: a call that passed one cap twice would be charged twice.
+_joined: dict[str | Path, Journal] = {}
+
+
+def join_inherited(text: str) -> None:
+    """For the rest of the process."""
+    session = Session.parse(text)
+    # The recorder's own exit handler was registered earlier, and so runs later.
+    atexit.register(_report, session, list(_join(session).values()))
+    if session.caps:
+        _shorten_tracebacks()
+
+
+@contextmanager
+def joined(session: Session) -> Iterator[None]:
+    journals = _join(session)
+    try:
+        yield
+    finally:
+        _report(session, list(journals.values()))
+        for key, journal in journals.items():
+            listening.remove(_joined.pop(key))
+            if isinstance(journal.gate, Cap) and isinstance(journal.gate.ledger, SharedLedger):
+                journal.gate.ledger.close()
+
+
+def _join(session: Session) -> dict[str | Path, Journal]:
+    """Returns the journals that are new."""
+    book = cache(lambda: PriceBook(session.rates_file, on=session.prices_on))
+    gates: dict[str | Path, Cap | None] = {session.run.id: None}
+    gates |= {ledger.folder: Cap(ledger, book) for ledger in session.ledgers()}
+    new = {
+        key: Journal(session.run, session.store, gate=gate)
+        for key, gate in gates.items()
+        if key not in _joined
+    }
+    _joined.update(new)
+    listening.extend(new.values())
+    hooks.install_as_imported()
+    writer.submit(warm_up)
+    return new
+
+
+def _report(session: Session, journals: list[Journal]) -> None:
+    writer.flush()
+    if journals and (notes := journals[0].notes):
+        session.post(notes)
+
+
+def _shorten_tracebacks() -> None:
+    """A refusal is no fault in the command, and `adkprof run` says the rest."""
+    show = sys.excepthook
+
+    def excepthook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        if isinstance(error, BudgetExceeded):
+            os.write(2, f"BudgetExceeded: {error}\n".encode(errors="replace"))
+        else:
+            show(kind, error, traceback)
+
+    sys.excepthook = excepthook

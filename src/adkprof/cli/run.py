@@ -1,0 +1,59 @@
+"""`adkprof run`."""
+
+import sys
+from decimal import Decimal
+
+import click
+
+from adkprof.capture.cap.account import Limits
+from adkprof.cli.cap_options import cap_options
+from adkprof.cli.options import Output, by_option, reporting
+from adkprof.errors import AdkprofError
+from adkprof.jobs.run import run
+from adkprof.jobs.workspace import Workspace
+from adkprof.render.escaping import visible
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+@cap_options
+@click.option("--tier", help="Take this tier's cap, and compare the cost with its estimate.")
+@by_option
+@reporting
+def command(
+    workspace: Workspace,
+    output: Output,
+    words: tuple[str, ...],
+    max_usd: Decimal | None,
+    max_tokens: int | None,
+    tier: str | None,
+    by: str | None,
+) -> None:
+    """Record a Python command and its children, unchanged, and hold them to a spending cap.
+
+    \b
+      adkprof run --max-usd 2 -- adk eval shop evals/gate.evalset.json
+      adkprof run --tier gate --by metric -- pytest tests/evals
+      adkprof run -- adk web
+
+    The report goes to stderr, or to -o. The exit status is the command's own, or 3 if the cap
+    was reached or could not be kept.
+    """
+    if tier is not None:
+        of_tier = workspace.project.tier(tier).max_usd
+        max_usd = of_tier if max_usd is None else max_usd
+    limits = Limits.of(max_usd, max_tokens)
+    ran = run(workspace, words, limits=limits, tier=tier, by=by, warn=_warn)
+    try:
+        output.emit(ran.profile, stderr=True)
+    except AdkprofError as error:
+        if not (ran.failure or ran.status):
+            raise
+        _warn(str(error))
+    if ran.failure:
+        raise ran.failure
+    sys.exit(ran.status)
+
+
+def _warn(message: str) -> None:
+    click.echo(f"adkprof: {visible(message)}", err=True)

@@ -1,0 +1,135 @@
+"""`adkprof run`."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from adkprof.analysis.breakdown import LOST_IN_SUMS
+from adkprof.analysis.documents.profile import Expected, Profile
+from adkprof.capture.cap.account import Limits
+from adkprof.capture.launch.process import is_python, run_command, why_unrecordable
+from adkprof.capture.launch.session import INSTALL, Hosted, Session, hosting
+from adkprof.errors import AdkprofError, LimitExceeded
+from adkprof.jobs.caps import cap_state
+from adkprof.jobs.report import profile_of
+from adkprof.jobs.workspace import Workspace
+from adkprof.records.run import Note, Run
+from adkprof.records.words import dollars
+from adkprof.store import Store
+
+Warn = Callable[[str], None]
+
+# Any other program's first argument may be a prompt or a secret.
+_WITH_SUBCOMMANDS = ("adk", "uv", "poetry", "pdm", "hatch", "pipenv")
+_NO_PYTHON = "the command started no Python that adkprof could reach"
+
+
+@dataclass(frozen=True)
+class Ran:
+    profile: Profile
+    status: int  # the command's own
+    failure: LimitExceeded | None
+
+
+def run(
+    workspace: Workspace,
+    command: Sequence[str],
+    *,
+    limits: Limits | None,
+    tier: str | None = None,
+    by: str | None = None,
+    warn: Warn,
+) -> Ran:
+    workspace.check_before_spending()
+    expected = _estimate(workspace, tier, warn) if tier else None
+    with hosting(
+        Run(command=name_of(command), tier=tier or ""),
+        workspace.store_folder,
+        limits,
+        rates_file=workspace.project.prices_file,
+        prices_on=workspace.prices_on,
+    ) as hosted:
+        session = hosted.session
+        env = os.environ | session.environment()
+        if doubt := why_unrecordable(command, env):
+            if session.caps:
+                raise LimitExceeded(
+                    f"{doubt}, so the cap cannot be kept and nothing was run: {INSTALL}"
+                )
+            warn(f"{doubt}, so its calls will not be recorded: {INSTALL}")
+        status = run_command(command, env)
+        gap = _gap(session, doubt)
+        profile = hosted_profile(hosted, workspace, gap_notes(gap), by=by)
+    profile.estimate = expected
+    failure = profile.cap.failure if profile.cap else ""
+    if limits and gap:
+        failure = failure or f"{limits} could not be kept: {gap}"
+    return Ran(profile, status, LimitExceeded(failure) if failure else None)
+
+
+def hosted_profile(
+    hosted: Hosted, workspace: Workspace, notes: list[Note], *, by: str | None = None
+) -> Profile:
+    call_set = hosted.calls(notes)
+    with Store.open(hosted.session.store) as store:
+        lost = by in LOST_IN_SUMS and any(call.summed for call in call_set.calls)
+        singly = store.calls(hosted.selection(), per_tool=False) if lost else None
+        profile = profile_of(call_set, workspace, by=by, singly=singly)
+    profile.cap = cap_state(hosted.account())
+    return profile
+
+
+def name_of(command: Sequence[str]) -> str:
+    """The program and its subcommand, script or module."""
+    program, first, second = Path(command[0]).name, *[*command[1:], "", ""][:2]
+    if is_python(program) and first == "-m" and re.fullmatch(r"[\w.]+", second):
+        return f"{program} -m {second}"
+    if is_python(program) and first.endswith(".py"):
+        return f"{program} {Path(first).name}"
+    if program in _WITH_SUBCOMMANDS and re.fullmatch("[a-z][a-z_]*", first):
+        return f"{program} {first}"
+    return program
+
+
+def unrecorded(session: Session) -> str:
+    """Empty unless a process imported ADK and could not load the recorder."""
+    causes = session.unrecorded()
+    return "; ".join([*causes, INSTALL]) if causes else ""
+
+
+def gap_notes(gap: str) -> list[Note]:
+    return [Note("process-not-recorded", f"A process was not recorded: {gap}.")] if gap else []
+
+
+def _gap(session: Session, doubt: str) -> str:
+    if gap := unrecorded(session) or (doubt and f"{doubt}; {INSTALL}"):
+        return gap
+    if not session.saw_python():
+        return f"{_NO_PYTHON}; in a container or a cleared environment, use `adkprof run` inside it"
+    return ""
+
+
+def _estimate(workspace: Workspace, name: str, warn: Warn) -> Expected | None:
+    """Before the run, which would otherwise be its own history."""
+    from adkprof.jobs.estimate import estimate_tiers
+    from adkprof.jobs.snapshot import obtain_snapshot
+
+    try:
+        snapshot = obtain_snapshot(workspace.project.agent(None))
+        [tier] = estimate_tiers(workspace, snapshot, tiers=[name], savings=False).tiers
+    except AdkprofError as error:
+        warn(f"tier {name} will run without an estimate: {error}")
+        return None
+    warn(
+        f"tier {name} is likely to cost {dollars(tier.likely_usd, at_least=bool(tier.unpriced))}"
+        f" ({dollars(tier.low_usd)} to {dollars(tier.high_usd)})"
+    )
+    return Expected(
+        tier=name,
+        low_usd=tier.low_usd,
+        high_usd=tier.high_usd,
+        totals=tier.likely.totals,
+        roles=tier.likely.roles,
+    )

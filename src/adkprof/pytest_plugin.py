@@ -1,0 +1,62 @@
+"""pytest loads this in every project that has adkprof, so it imports nothing until asked."""
+
+import os
+
+import pytest
+
+_NAME = "adkprof-recorder"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("adkprof", "the cost of model calls")
+    group.addoption("--adkprof", action="store_true", help="Print the cost per test and in total.")
+    group.addoption(
+        "--adkprof-max-usd",
+        metavar="USD",
+        help="Send no call that could take the whole run past this; then stop, and exit 3.",
+    )
+    group.addoption(
+        "--adkprof-max-tokens",
+        type=int,
+        metavar="N",
+        help="The same in tokens. It lets models without a price run under --adkprof-max-usd.",
+    )
+    group.addoption(
+        "--adkprof-estimate",
+        action="store_true",
+        help="Estimate what the AgentEvaluator tests would cost, and call no model.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "budget(usd): fail if the test's model calls, judges included, cost more"
+    )
+    option = config.option
+    if option.adkprof_estimate:
+        from adkprof.cli.pytest_estimate import EstimatePlugin
+        from adkprof.cli.pytest_recorder import keep_children_from_spending
+
+        config.pluginmanager.register(EstimatePlugin(config))
+        keep_children_from_spending(config)
+    elif (
+        option.adkprof
+        or option.adkprof_max_usd is not None
+        or option.adkprof_max_tokens is not None
+        or "ADKPROF_CAPPED" in os.environ  # under `adkprof run`, whose cap ends the suite too
+    ):
+        _start(config)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    if config.option.adkprof_estimate or config.pluginmanager.has_plugin(_NAME):
+        return
+    if any(item.get_closest_marker("budget") for item in session.items):
+        _start(config)
+
+
+def _start(config: pytest.Config) -> None:
+    from adkprof.cli.pytest_recorder import RecorderPlugin
+
+    config.pluginmanager.register(RecorderPlugin(config), _NAME)

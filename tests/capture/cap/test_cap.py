@@ -1,0 +1,378 @@
+"""The cap in one process, through real clients. A call on DEAR costs $0.30."""
+
+import asyncio
+import copy
+import gc
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from decimal import Decimal
+from threading import Event
+
+import pytest
+from google.adk.agents import Agent, LiveRequestQueue, ParallelAgent
+from google.adk.models import Gemini, LlmRequest, LlmResponse
+from google.adk.models.gemini_llm_connection import GeminiLlmConnection
+from google.adk.tools.agent_tool import AgentTool
+from google.genai import Client, errors, types
+
+from adkprof import BudgetExceeded, ProfilerPlugin, record
+from adkprof.capture import hooks, journal, model_hooks
+from adkprof.capture.cap import cap
+from adkprof.errors import AdkprofError
+from tests.support.agents import chat, lookup, runner_for
+from tests.support.calls import FLASH
+from tests.support.caps import DEAR, PROMPT, UNPRICED, WORDY, set_prices
+from tests.support.provider import Reply
+
+CALL = Decimal("0.3")
+LOOK_UP = Reply(calls=[("lookup", {"item": "pen"})])
+
+
+@pytest.fixture(autouse=True)
+def _prices(provider):
+    set_prices(provider)
+
+
+@pytest.fixture
+def client(provider):
+    return Client()
+
+
+async def ask(model=DEAR, text=PROMPT, **config):
+    request = LlmRequest(model=model, contents=[types.UserContent(text)], config=config)
+    return [response async for response in Gemini(model=model).generate_content_async(request)]
+
+
+def ask_blocking(client):
+    return client.models.generate_content(model=DEAR, contents=PROMPT)
+
+
+def charged(run):
+    return run.profile().cap.charged_usd
+
+
+def reserved(calls=1):
+    """The offline count of a prompt has a few tokens around its words."""
+    return pytest.approx(CALL * calls, abs=Decimal("0.01"))
+
+
+async def test_three_of_eight_parallel_calls_of_thirty_cents_run_under_a_dollar(provider):
+    provider.respond = lambda _: Reply(output=0, delay=0.2)
+    with record(max_usd=1) as run:
+        results = await asyncio.gather(*(ask() for _ in range(8)), return_exceptions=True)
+    assert sum(isinstance(result, BudgetExceeded) for result in results) == 5
+    assert len(provider.requests) == 3
+    profile = run.profile()
+    assert profile.totals.cost_usd == profile.cap.charged_usd == Decimal("0.90")
+    assert "the cap of $1.00 was reached" in profile.cap.failure
+    assert "cap-reached" in [note.id for note in profile.notes]
+
+
+async def test_the_same_holds_for_prompts_of_400_000_tokens_at_flashs_price(provider):
+    set_prices(provider, f'[[price]]\nmodel = "{FLASH}"\ninput = 0.75\noutput = 3.75\n')
+    provider.respond = lambda _: Reply(prompt=400_000, output=0)
+    with record(max_usd=1) as run:
+        calls = (ask(FLASH, " word" * 400_000) for _ in range(8))
+        await asyncio.gather(*calls, return_exceptions=True)
+    assert (len(provider.requests), run.profile().totals.cost_usd) == (3, Decimal("0.90"))
+
+
+def test_three_of_eight_run_across_threads_too(provider, client):
+    provider.respond = lambda _: Reply(delay=0.2)
+    with record(max_usd=1), ThreadPoolExecutor(8) as pool:
+        failures = [f.exception() for f in [pool.submit(ask_blocking, client) for _ in range(8)]]
+    assert sum(isinstance(failure, BudgetExceeded) for failure in failures) == 5
+    assert len(provider.requests) == 3
+
+
+async def test_a_call_that_fits_once_others_settle_waits_with_the_loop_running(provider):
+    provider.script(Reply(wait=(release := Event())))
+    with record(max_usd=5) as run:  # each call reserves $4.096 of output, and uses $0.01
+        tasks = [asyncio.create_task(ask(WORDY)) for _ in range(4)]
+        await asyncio.to_thread(provider.wait_for, 1)
+        await asyncio.sleep(0.3)
+        assert (len(provider.requests), charged(run)) == (1, Decimal("4.096"))
+        release.set()
+        await asyncio.gather(*tasks)
+    assert (charged(run), run.profile().cap.failure) == (Decimal("0.04"), "")
+
+
+@pytest.mark.parametrize(("limit", "needs"), [(100, "0.1"), (50_000, "4.096"), (None, "4.096")])
+async def test_output_is_reserved_up_to_its_limit_or_4096(provider, limit, needs):
+    with pytest.raises(BudgetExceeded), record(max_usd=Decimal(needs) - Decimal("0.001")):
+        await ask(WORDY, max_output_tokens=limit)
+    assert provider.requests == []
+    with record(max_usd=needs):
+        await ask(WORDY, max_output_tokens=limit)
+    assert len(provider.requests) == 1
+
+
+async def test_once_the_cap_is_reached_even_a_call_that_fits_is_refused(provider):
+    with record(max_usd=0.2):
+        for text in (PROMPT, "Hi"):
+            with pytest.raises(BudgetExceeded):
+                await ask(text=text)
+    assert provider.requests == []
+
+
+async def test_a_call_is_settled_at_what_was_reported(provider):
+    provider.script(Reply(cached=200), Reply(status=400), Reply(model=WORDY, output=7))
+    with record(max_usd=1) as run:
+        await ask()
+        assert charged(run) == Decimal("0.12")
+        with pytest.raises(errors.ClientError):
+            await ask()
+        await ask()
+    assert charged(run) == run.profile().totals.cost_usd == Decimal("0.127")
+
+
+async def test_a_cancelled_call_and_one_without_usage_stay_charged(provider):
+    provider.script(Reply(wait=Event()), Reply(usage=False))
+    with record(max_usd=0.8) as run:
+        task = asyncio.create_task(ask())
+        await asyncio.to_thread(provider.wait_for, 1)
+        task.cancel()
+        await asyncio.wait([task])
+        await ask()
+        with pytest.raises(BudgetExceeded):
+            await ask()
+    assert (charged(run), run.profile().totals.unknown_usage_calls) == (reserved(2), 2)
+
+
+async def test_a_call_cancelled_while_it_waits_is_charged_nothing(provider):
+    provider.script(Reply(wait=(release := Event())))
+    with record(max_usd=5) as run:
+        first = asyncio.create_task(ask(WORDY))
+        await asyncio.to_thread(provider.wait_for, 1)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(ask(WORDY), 0.2)
+        release.set()
+        await first
+    assert charged(run) == Decimal("0.01")
+
+
+async def test_a_reply_longer_than_its_reservation_is_reported_as_over_the_cap(provider):
+    provider.script(Reply(output=1000, thinking=5000))
+    with record(max_usd=5) as run:
+        await ask(WORDY)
+    assert run.profile().cap.failure == "the cap of $5.00 was exceeded: $6.00 spent"
+
+
+async def test_an_agent_tool_does_not_wait_on_its_parents_reservation(provider):
+    provider.script(Reply(calls=[("stock", {"request": "pens?"})]))
+    agent = Agent(name="shop", model=WORDY, tools=[AgentTool(Agent(name="stock", model=WORDY))])
+    with record(max_usd=4.2) as run:
+        await chat(agent)
+    assert charged(run) == Decimal("0.03")
+
+
+async def test_a_blocking_call_does_not_wait_for_the_loop_that_it_blocks(provider, client):
+    provider.script(Reply(wait=(release := Event())))
+    with record(max_usd=0.5):
+        task = asyncio.create_task(ask())
+        await asyncio.to_thread(provider.wait_for, 1)
+        with pytest.raises(BudgetExceeded, match="the next call needed"):
+            ask_blocking(client)
+        release.set()
+        await task
+
+
+async def test_a_wait_for_calls_that_never_end_is_given_up(provider, monkeypatch):
+    monkeypatch.setattr(cap, "PATIENCE_SECONDS", 0.1)
+    provider.script(Reply(wait=Event()))
+    with record(max_usd=0.5):
+        task = asyncio.create_task(ask())
+        await asyncio.to_thread(provider.wait_for, 1)
+        with pytest.raises(BudgetExceeded, match="none of them ended"):
+            await ask()
+        task.cancel()
+
+
+def test_a_stream_collected_while_the_ledger_is_open_is_still_settled(provider, client):
+    provider.script(Reply(running_output=(1, 2, 3)))
+    with record(max_usd=1) as run:
+        stream = client.models.generate_content_stream(model=DEAR, contents=PROMPT)
+        next(stream)
+        with run._cap.ledger.open():
+            del stream
+            gc.collect()
+        assert run._cap.ledger.read().held == {}
+    assert charged(run) == reserved()
+
+
+async def test_a_refusal_among_parallel_agents_leaves_the_block_as_itself(provider):
+    workers = [Agent(name=f"worker{n}", model=DEAR) for n in range(8)]
+    with pytest.raises(BudgetExceeded, match="was reached"), record(max_usd=1):
+        await chat(ParallelAgent(name="shop", sub_agents=workers), PROMPT)
+    assert len(provider.requests) == 3
+
+
+async def test_an_inner_block_is_held_to_the_outer_cap_too(provider):
+    with record(max_usd=0.7) as outer:
+        await ask()
+        with pytest.raises(BudgetExceeded, match=r"\$0.70"), record(max_usd=100) as inner:
+            await ask()
+            await ask()
+    assert (charged(outer), charged(inner)) == (2 * CALL, CALL)
+
+
+class TestFailingClosed:
+    async def test_an_unpriced_model_is_refused_with_the_way_out(self, provider):
+        with pytest.raises(BudgetExceeded, match=f"{UNPRICED}.*rates file.*--max-tokens"):  # noqa: SIM117
+            with record(max_usd=1):
+                await ask(UNPRICED)
+        assert provider.requests == []
+
+    @pytest.mark.parametrize("max_usd", [None, 1])
+    async def test_a_token_cap_holds_it_instead(self, provider, max_usd):
+        with pytest.raises(BudgetExceeded, match="1,000 tokens"):  # noqa: SIM117
+            with record(max_usd=max_usd, max_tokens=1000) as run:
+                for _ in range(8):
+                    await ask(UNPRICED, max_output_tokens=10)
+        assert (len(provider.requests), run.profile().cap.charged_tokens) == (3, 930)
+
+    @pytest.mark.parametrize(
+        ("reply", "cause"),
+        [
+            (Reply(model=UNPRICED), UNPRICED),
+            (Reply(usage_extra={"trafficType": "PROVISIONED_THROUGHPUT"}), "tier of"),
+            (Reply(searches=2), "search"),
+        ],
+    )
+    async def test_an_answer_that_cannot_be_priced_is_the_last(self, provider, reply, cause):
+        provider.script(reply)
+        with record(max_usd=10) as run:
+            await ask()
+            with pytest.raises(BudgetExceeded, match=cause):
+                await ask()
+        assert (len(provider.requests), charged(run)) == (1, reserved())
+
+    def test_an_unwritable_store_is_refused_before_the_block(self, project, monkeypatch):
+        (project / "file").touch()
+        monkeypatch.setenv("ADKPROF_STORE", str(project / "file" / "store"))
+        with pytest.raises(BudgetExceeded, match="ADKPROF_STORE"), record(max_usd=1):
+            pytest.fail("the block ran")
+
+    async def test_a_store_that_is_off_still_has_a_cap(self, provider, project, monkeypatch):
+        monkeypatch.setenv("ADKPROF_STORE", "off")
+        with record(max_usd=1):
+            await asyncio.gather(*(ask() for _ in range(8)), return_exceptions=True)
+        assert len(provider.requests) == 3
+        assert not (project / ".adkprof").exists()
+
+    @pytest.mark.parametrize("damage", ["deleted", "overwritten"])
+    async def test_a_ledger_lost_mid_run_stops_the_calls(self, provider, project, damage):
+        with record(max_usd=10):
+            await ask()
+            [ledger] = (project / ".adkprof" / "caps").glob("*/ledger.db")
+            shutil.rmtree(ledger.parent) if damage == "deleted" else ledger.write_text("x" * 999)
+            with pytest.raises(BudgetExceeded, match="cannot be kept"):
+                await ask()
+        assert len(provider.requests) == 1
+
+    async def test_a_fault_in_the_recorder_lets_no_call_through(self, provider, monkeypatch):
+        monkeypatch.setattr(model_hooks, "destination_of", lambda *_: 1 / 0)
+        with pytest.raises(BudgetExceeded, match="could not read"), record(max_usd=10):
+            await ask()
+        assert provider.requests == []
+
+    async def test_an_sdk_that_has_moved_its_methods_stops_the_cap(self, provider, monkeypatch):
+        monkeypatch.setattr(hooks, "_unseen", {})
+        monkeypatch.delattr("google.genai.models.Models._generate_content")
+        try:
+            with pytest.raises(BudgetExceeded, match="upgrade adkprof"), record(max_usd=10):
+                await ask()
+        finally:
+            journal.blind_spots.clear()
+
+    def test_video_cannot_be_made_under_a_dollar_cap(self, provider, client):
+        with pytest.raises(BudgetExceeded, match="videos"), record(max_usd=10):
+            client.models.generate_videos(model="veo-3.0-generate-001", prompt="A pen.")
+        assert provider.requests == []
+
+    @pytest.mark.parametrize("amount", [-1, float("nan"), float("inf"), "two", True, [1]])
+    def test_a_cap_that_is_no_amount_is_an_error(self, amount):
+        with pytest.raises(AdkprofError, match="not an amount"), record(max_usd=amount):
+            pass
+
+
+async def test_embeddings_are_charged_at_their_counted_size(client):
+    with record(max_usd=1) as run, pytest.raises(errors.ClientError):  # no such route here
+        await client.aio.models.embed_content(model=DEAR, contents=PROMPT)
+    assert charged(run) == reserved()
+
+
+def test_a_new_cache_reserves_its_storage(provider, client):
+    with record(max_usd=1) as run:
+        client.caches.create(model=DEAR, config={"contents": [PROMPT], "ttl": "1800s"})
+        assert charged(run) == Decimal("0.45")
+        with pytest.raises(BudgetExceeded):
+            client.caches.create(model=DEAR, config={"contents": [PROMPT], "ttl": "7200s"})
+    assert len(provider.requests) == 1
+
+
+async def test_a_live_session_is_ended_after_the_turn_that_passes_the_cap():
+    class Session:
+        session_id, turns = "live", 0
+
+        async def receive(self):
+            Session.turns += 1
+            usage = types.UsageMetadata(prompt_token_count=400, total_token_count=400)
+            yield types.LiveServerMessage(usage_metadata=usage)
+            yield types.LiveServerMessage(server_content={"turn_complete": True})
+
+        async def close(self):
+            pass
+
+    class Live(Gemini):
+        @asynccontextmanager
+        async def connect(self, llm_request):
+            yield GeminiLlmConnection(Session())
+
+    runner = runner_for(Agent(name="shop", model=Live(model=DEAR)))
+    session = await runner.session_service.create_session(app_name="app", user_id="user")
+    where = {"user_id": "user", "session_id": session.id}
+    with pytest.raises(BudgetExceeded), record(max_usd=1) as run:
+        async for _ in runner.run_live(**where, live_request_queue=LiveRequestQueue()):
+            assert Session.turns < 9
+    assert (Session.turns, charged(run)) == (3, Decimal("1.2"))
+
+
+class TestPerInvocation:
+    async def test_each_invocation_has_its_own_cap(self, provider):
+        provider.respond = lambda request: LOOK_UP if "loop" in request.text else Reply()
+        plugin = pickle.loads(pickle.dumps(copy.deepcopy(ProfilerPlugin(max_usd_per_invocation=1))))
+        runner = runner_for(Agent(name="shop", model=DEAR, tools=[lookup]), plugins=[plugin])
+        prompts = ["loop" + PROMPT[:1000], "loop" + PROMPT[:1000], "Hi"]
+        results = await asyncio.gather(*(chat(runner, p) for p in prompts), return_exceptions=True)
+        assert [type(result) for result in results] == [BudgetExceeded, BudgetExceeded, list]
+        assert len(provider.requests) == 3 + 3 + 1
+        await chat(runner, "Hi", "Hi", "Hi", "Hi")
+
+    @pytest.mark.parametrize("include_plugins", [True, False])
+    async def test_an_agent_tool_shares_its_callers_cap(self, provider, include_plugins):
+        provider.script(Reply(calls=[("stock", {"request": PROMPT[:1000]})]))
+        provider.respond = lambda _: LOOK_UP
+        stock = Agent(name="stock", model=DEAR, tools=[lookup])
+        tools = [AgentTool(stock, include_plugins=include_plugins)]
+        plugins = [ProfilerPlugin(max_usd_per_invocation=1)]
+        with pytest.raises(BudgetExceeded):
+            await chat(Agent(name="shop", model=DEAR, tools=tools), plugins=plugins)
+        assert len(provider.requests) == 3
+
+    async def test_a_callback_that_answers_instead_gets_no_further_call_sent(self, provider):
+        def apologise(callback_context, llm_request, error):
+            return LlmResponse(content=types.ModelContent(type(error).__name__))
+
+        agent = Agent(name="shop", model=DEAR, on_model_error_callback=apologise)
+        [event] = await chat(agent, PROMPT, plugins=[ProfilerPlugin(max_usd_per_invocation=0.1)])
+        assert (event.content.parts[0].text, provider.requests) == ("BudgetExceeded", [])
+
+    async def test_broken_settings_refuse_the_call(self, provider, project):
+        (project / "rates.toml").write_text("[[price")
+        with pytest.raises(BudgetExceeded, match=r"rates\.toml"):
+            plugins = [ProfilerPlugin(max_usd_per_invocation=1)]
+            await chat(Agent(name="shop", model=DEAR), plugins=plugins)
+        assert provider.requests == []
