@@ -9,7 +9,7 @@ from adkprof.importers.json_values import json_values
 from tests.importers import real_adk
 from tests.importers.real_adk import billed
 from tests.importers.samples import counts
-from tests.support.command import invoke_json
+from tests.support.command import adkprof, invoke_json
 
 SAME = ("totals", "agents", "models", "prompt", "findings", "invocations", "invocations_using")
 
@@ -92,6 +92,20 @@ def test_an_export_gives_the_report_of_the_store_alone_or_with_it(traced, monkey
         profile = invoke_json("report", *sources)
         assert {name: profile[name] for name in SAME} == {name: stored[name] for name in SAME}
         assert profile["notes"] == stored["notes"]
+
+
+def test_an_export_gives_the_audit_of_the_store(traced, monkeypatch, provider):
+    monkeypatch.chdir(traced[0])
+    assert adkprof("snapshot", "shop", "-o", "shop.snapshot.json").returncode == 0
+
+    stored, exported = (
+        invoke_json("audit", "shop.snapshot.json", "--usage", source)
+        for source in ("latest", "spans.txt")
+    )
+
+    assert exported["toolsets"] == stored["toolsets"]
+    tools = [tool for toolset in stored["toolsets"] for tool in toolset["tools"]]
+    assert {tool["calls"] for tool in tools if tool["name"] == "stock"} == {1}
 
 
 @pytest.mark.parametrize("ending", ["force_flush", "shutdown"])

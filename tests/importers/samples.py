@@ -74,6 +74,7 @@ def case(name, *events, tools=(), keep_session=True, **fields):
         "eval_set_id": "smoke",
         "eval_id": name,
         "final_eval_status": 1,
+        "overall_eval_metric_results": [{"metric_name": "response_match_score", "eval_status": 1}],
         "eval_metric_result_per_invocation": [{"actual_invocation": invocation}],
         "session_id": f"session{next(_ids)}",
         "session_details": session(*events) if keep_session else None,

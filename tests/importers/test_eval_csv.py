@@ -39,7 +39,7 @@ TURNS = [("Two\nlines", f"{SEARCH}\n{OLDER}", 3000.0, 2.0), *[("Same", "", 500.0
     [
         table(*TURNS),
         "\ufeff" + table(*TURNS).replace("\n", "\r\n"),
-        "Results of Friday\n\n" + table(*TURNS, delimiter=";") + ";;;\n",
+        "Results of Friday\n\n" + table(*TURNS, delimiter=";") + ";;;\nTotal;;;;4004;;;;;;\n",
     ],
     ids=["as written", "windows", "spreadsheet"],
 )
@@ -75,6 +75,7 @@ def test_an_answer_longer_than_pythons_default_cell_is_read():
     [
         (table(*TURNS)[: len(HEADER) + 55], "line 3: unexpected end of data"),
         (table(*TURNS)[:-30], "line 16: 7 cells under 11 columns"),
+        (HEADER.removesuffix(",actual_tool_calls"), "it has no column actual_tool_calls"),
         (table(("a", "", "1.234", 1)), "line 3: the score '1.234' is not a whole number"),
     ],
 )

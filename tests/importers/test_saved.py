@@ -18,7 +18,7 @@ def record(project, number):
             instruction=50,
             tools={"search": 100, "refund": 700},
             output=i % 7,
-            run="abc123",
+            run=f"run{i * 2 // number}",
             invocation=f"e-{i // 2}",
             tool_calls=(ToolCall("search"),),
         )
@@ -52,11 +52,11 @@ def test_a_profile_of_format_1_opens_whole():
 @pytest.mark.parametrize("number", [4, 2100], ids=["single calls", "sums"])
 def test_a_saved_profile_reports_and_reprices_like_its_run(project, number):
     record(project, number)
-    invoke("report", "-o", "saved.json")
+    invoke("report", "all", "-o", "saved.json")
     Path("copy.json").write_bytes(Path("saved.json").read_bytes())
 
     for flags in ([], ["--prices-on", "2027-01-01"]):
-        stored = invoke_json("report", *flags)
+        stored = invoke_json("report", "all", *flags)
         again = invoke_json("report", "saved.json", "copy.json", *flags)
         for name in ("totals", "prompt", "invocations", "invocations_using", "notes", "runs"):
             assert again[name] == stored[name]
@@ -64,16 +64,16 @@ def test_a_saved_profile_reports_and_reprices_like_its_run(project, number):
 
 def test_saved_calls_that_are_stored_too_count_once(project):
     record(project, 4)
-    invoke("report", "-o", "saved.json")
+    invoke("report", "all", "-o", "saved.json")
 
-    assert invoke_json("report", "latest", "saved.json")["totals"]["calls"] == 4
+    assert invoke_json("report", "run1", "saved.json")["totals"]["calls"] == 4
 
 
 def test_saved_sums_of_stored_calls_are_refused_rather_than_counted_twice(project):
     record(project, 2100)
-    invoke("report", "-o", "saved.json")
+    invoke("report", "all", "-o", "saved.json")
 
-    result = invoke("report", "latest", "saved.json")
+    result = invoke("report", "run1", "saved.json")
 
     assert (result.exit_code, "cannot be told apart" in result.stderr) == (1, True)
 

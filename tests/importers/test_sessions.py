@@ -155,10 +155,13 @@ def database(name, columns, rows):
     return Path(name)
 
 
-def test_a_database_of_several_sessions_is_read_and_left_as_it_was():
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_database_of_several_sessions_is_read_and_left_as_it_was(journal):
     events = [reply(usage(100)), reply(usage(200)), reply(usage(400))]
     rows = [(f"s{i % 2}", e["timestamp"], json.dumps(e)) for i, e in enumerate(events)]
     path = database("séance 100% #1?.db", "event_data", rows)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(f"PRAGMA journal_mode = {journal}")
     before = path.read_bytes()
 
     calls = read_calls([path]).calls

@@ -15,10 +15,9 @@ from adkprof.records.usage import Usage
 
 RUN = "csv"  # the `run` of a call that stands for a whole turn
 
+# The line that has the cell `metric_name`. In JSON that word is followed by a colon.
 _HEADER = re.compile(
-    r"""^(?=[^\r\n]*metric_name)(?=[^\r\n]*actual_tool_calls)
-        [^\r\n,;\t|]*(?P<delimiter>[,;\t|])""",
-    re.MULTILINE | re.VERBOSE | re.IGNORECASE,
+    r'^(?=.*eval[_ ]id).*?\bmetric[_ ]name"? *(?P<delimiter>[,;\t|])', re.MULTILINE | re.IGNORECASE
 )
 _HEAD = 2000  # characters, which leaves room for a title above the header
 # Each line is a FunctionCall as Python prints it. A name inside `args` has no `name=` after it.
@@ -34,6 +33,9 @@ class _Turn(NamedTuple):
     prompt: str
     actual_response: str
     actual_tool_calls: str
+
+
+_COLUMNS = (*_Turn._fields, "metric_name", "score")
 
 
 def is_eval_csv(text: str) -> bool:
@@ -82,16 +84,19 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     lines = io.StringIO(text[header.start() :], newline="")
     reader = csv.reader(lines, delimiter=header["delimiter"], strict=True, skipinitialspace=True)
     try:
-        names = [name.strip().lower() for name in next(reader)]
-        if missing := [name for name in (*_Turn._fields, "score") if name not in names]:
+        heading = next(reader)
+        names = ["_".join(name.lower().split()) for name in heading]
+        if missing := [name for name in _COLUMNS if name not in names]:
             raise ValueError(f"it has no column {missing[0]}")
-        needed = max(map(names.index, (*_Turn._fields, "score", "metric_name"))) + 1
+        needed = max(map(names.index, _COLUMNS)) + 1
         for cells in reader:
-            if not any(map(str.strip, cells)) or [c.strip().lower() for c in cells] == names:
+            if not any(map(str.strip, cells)) or cells == heading:
                 continue
             if len(cells) < needed or any(cells[len(names) :]):
                 raise csv.Error(f"{len(cells)} cells under {len(names)} columns")
-            yield above + reader.line_num, dict(zip(names, cells, strict=False))
+            row = dict(zip(names, cells, strict=False))
+            if row["metric_name"].strip():  # else it is a row of totals that someone added
+                yield above + reader.line_num, row
     except (csv.Error, StopIteration) as error:
         raise ValueError(f"line {above + reader.line_num}: {error}") from error
 

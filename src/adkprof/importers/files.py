@@ -79,8 +79,8 @@ def _merge(found: Found) -> CallSet:
     own, notes = _own_calls(found.spans)
     traced = calls_in(span for span in found.spans if not is_own(span.attributes))
     calls: list[Call] = []
-    for report in found.reports:
-        calls, _ = _join(calls, report.calls)
+    for report in sorted(found.reports, key=lambda report: len(report.runs)):
+        calls, _ = _join(calls, report.calls, report.runs)
         notes += report.notes
     calls, _ = _join(calls, own)
     calls, added = _join(calls, found.results)
@@ -111,14 +111,16 @@ def _merge(found: Found) -> CallSet:
     )
 
 
-def _join(known: list[Call], more: Iterable[Call]) -> tuple[list[Call], list[Call]]:
+def _join(
+    known: list[Call], more: Iterable[Call], runs: Sequence[Run] = ()
+) -> tuple[list[Call], list[Call]]:
     """All the calls, and those that `more` added."""
     unique: dict[str, Call] = {}
     for call in more:
         unique[call.id] = combined(unique[call.id], call) if call.id in unique else call
     if not unique:
         return known, []
-    pending = Pending(unique.values())
+    pending = Pending(unique.values(), runs)
     joined = [combined(call, same) if (same := pending.strike(call)) else call for call in known]
     added = pending.left()
     return joined + added, added

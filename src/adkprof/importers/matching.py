@@ -1,13 +1,14 @@
 """Recognises one call in two sources, such as the store and a trace of the same run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from adkprof.errors import AdkprofError
 from adkprof.importers import eval_csv
 from adkprof.importers.span_tree import NO_INVOCATION
 from adkprof.records.call import SUM_PREFIX, Call
+from adkprof.records.run import Run
 
 _SLACK = 2.0  # seconds between two sources' times for the same request
 _SLOW = 300  # seconds: a compaction's event is stamped only once the summary has come back
@@ -33,10 +34,12 @@ class Pending:
     one outside any invocation by its size and time. Each call is matched at most once.
     """
 
-    def __init__(self, calls: Iterable[Call]) -> None:
+    def __init__(self, calls: Iterable[Call], runs: Sequence[Run] = ()) -> None:
+        """`runs` are those that any sums among the calls were drawn from."""
         self._left = {call.id: call for call in calls}
         self._index: dict[Hashable, dict[str, None]] = defaultdict(dict)
-        self._sums = {(call.run, call.day) for call in self._left.values() if call.summed}
+        sums = {(call.run, call.day) for call in self._left.values() if call.summed}
+        self._sums = sums | {(run.id, day) for _, day in sums for run in runs}
         self._runs = {(call.run, call.day) for call in self._left.values() if call.run}
         self._turn_cases = {_case(c) for c in self._left.values() if c.run == eval_csv.RUN}
         # For the CSV's turns: per case and invocation, the tokens of each agent.
@@ -98,7 +101,7 @@ class Pending:
         if not (self._sums or known.summed):
             return
         other = known.id.removeprefix(SUM_PREFIX) if known.summed else SUM_PREFIX + known.id
-        runs = self._runs if known.summed else self._sums
+        runs = self._runs | self._sums if known.summed else self._sums
         if (
             other in self._left
             or known.id in self._left

@@ -25,10 +25,11 @@ _OTHER_KINDS = {
     "runs": "a saved list of runs",
     "prices": "a saved list of prices",
 }
+_KINDS = ("profile", *_OTHER_KINDS)
 
 
 def is_saved(document: dict[str, Any]) -> bool:
-    return isinstance(document.get("schema"), int) and isinstance(document.get("kind"), str)
+    return isinstance(document.get("schema"), int | float) and document.get("kind") in _KINDS
 
 
 def read_saved(path: Path, document: dict[str, Any]) -> CallSet:
@@ -38,7 +39,7 @@ def read_saved(path: Path, document: dict[str, Any]) -> CallSet:
             f" {SCHEMA}). Upgrade adkprof"
         )
     if document["kind"] != "profile":
-        what = _OTHER_KINDS.get(document["kind"], "JSON of another kind")
+        what = _OTHER_KINDS[document["kind"]]
         raise ForeignFile(f"{path}: {what}, which holds no calls that ran")
     try:
         profile = Profile.model_validate(document)

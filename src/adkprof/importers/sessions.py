@@ -19,7 +19,7 @@ from adkprof.records.call import Call
 SQLITE_HEADER = b"SQLite format 3\0"
 
 _KEY = ("app_name", "user_id", "session_id")
-# Before 1.22 DatabaseSessionService gave each field a column. `actions` is a pickle: never read.
+# The first DatabaseSessionService gave each field a column. `actions` is a pickle: never read.
 _OLD_PLAIN = ("id", "invocation_id", "author", "branch", "partial")
 _OLD_JSON = ("content", "usage_metadata", "grounding_metadata")
 
@@ -58,7 +58,12 @@ def read_database(path: Path, found: Found) -> None:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    path = path.resolve()
+    with path.open("rb") as file:
+        in_wal_mode = file.read(19)[18:] == b"\2"
+    # Even a reader creates the log of a database in WAL mode. With no log, nobody has it open.
+    at_rest = in_wal_mode and not Path(f"{path}-wal").exists()
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={int(at_rest)}", uri=True)
 
 
 def _columns(db: sqlite3.Connection, table: str) -> set[str]:

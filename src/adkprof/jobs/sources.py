@@ -42,7 +42,7 @@ class Sources:
         # A file may hold calls that are stored too, and only single calls can be told apart.
         from adkprof.importers.matching import Pending
 
-        pending = Pending(files.calls)
+        pending = Pending(files.calls, files.runs)
         for call in store.calls(selection, per_tool=False):
             pending.strike(call)
         extra = pending.left()
@@ -77,7 +77,7 @@ class Sources:
             return
         from adkprof.importers.matching import Pending
 
-        pending = Pending(files.calls)
+        pending = Pending(files.calls, files.runs)
         for call in stored:
             pending.strike(call)
             yield call

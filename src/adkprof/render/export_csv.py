@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -23,11 +23,20 @@ def _text(value: str) -> str:
     return _FORMULA.sub("'", value.replace("\0", "\\x00"))
 
 
+def _number(value: Decimal | float) -> str:
+    return format(value.normalize(), "f") if isinstance(value, Decimal) else f"{value:.6f}"
+
+
+@lru_cache(maxsize=1)  # a call's segments all have its time
+def _time(value: datetime) -> str:
+    return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%fZ")
+
+
 _FORMATS: dict[ColumnType, Callable[[Any], object]] = {
     "text": _text,
     "count": int,
-    "number": lambda value: format(Decimal(str(value)).normalize(), "f"),
-    "time": lambda value: value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%fZ"),
+    "number": _number,
+    "time": _time,
     "day": str,
 }
 
