@@ -14,7 +14,7 @@ from adkprof.analysis.documents.diff import Diff
 from adkprof.records.run import Run
 from adkprof.render import render
 from adkprof.store import Store
-from tests.support.calls import WHEN
+from tests.support.calls import FLASH, WHEN
 from tests.support.command import invoke, invoke_json
 from tests.support.diffs import TOOLS, run, save_snapshot
 
@@ -127,6 +127,38 @@ def test_a_tool_added_to_a_sub_agent_is_seen():
     save_snapshot("new.json", {"search": 50}, child={"a": 5, "b": 5})
     [change] = invoke_json("diff", "old.json", "new.json", *ON)["changes"]
     assert (change["name"], change["callers"]) == ("b", ["helper"])
+
+
+def test_saved_dry_runs_compare_with_each_other_and_not_with_a_run(two_runs):
+    for name, tools in (("old", {"search": 50}), ("new", {"search": 50, "ask": 10})):
+        invoke(
+            "profile", save_snapshot(f"{name}.snap", tools), "Hi", "--dry-run", "-o", f"{name}.json"
+        )
+    diff = invoke_json("diff", "old.json", "new.json")
+    assert (diff["per"], [change["name"] for change in diff["changes"]]) == ("first_call", ["ask"])
+    assert "old.json (a dry run) with run" in invoke("diff", "old.json", "latest").stderr
+
+
+async def test_a_tool_added_to_a_recorded_agent_costs_what_the_provider_billed_for_it(provider):
+    from google.adk import Agent
+
+    from adkprof import record
+    from tests.support.agents import chat, lookup
+
+    def order(item: str) -> dict:
+        return {}
+
+    order.__doc__ = "Order an item from the stock list. " * 40
+    provider.count = lambda request: len(request.raw) * 2 // 9
+    for tools, invocations in (([lookup], 1), ([lookup, order], 3)):
+        with record():
+            for _ in range(invocations):
+                instruction = "Answer briefly and name the shelf. " * 300
+                await chat(Agent(name="shop", model=FLASH, instruction=instruction, tools=tools))
+    billed = provider.ledger[1].usage.prompt - provider.ledger[0].usage.prompt
+    [change] = invoke_json("diff", "previous", "latest", *ON)["changes"]
+    assert (change["name"], change["new_tokens"]) == ("order", billed)
+    assert change["new_usd"] == approx(billed * 0.75e-6)
 
 
 def test_a_side_may_be_a_pipe():

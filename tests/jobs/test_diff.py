@@ -102,15 +102,12 @@ def test_a_tier_can_break_a_limit_that_the_first_call_keeps(snapshots):
 def test_saved_estimates_are_compared_by_tier_and_by_cause_at_new_prices(snapshots):
     names = save("estimate")
     diff = invoke_json("diff", *names, *ON)
-    assert diff["tiers"] == approx_tiers(invoke_json("diff", "old.json", "new.json", *ON))
+    of_snapshots = invoke_json("diff", "old.json", "new.json", *ON)
+    assert diff["tiers"] == [approx(tier) for tier in of_snapshots["tiers"]]
     assert diff["new_usd"] == approx(sum(tier["new_usd"] for tier in diff["tiers"]))
     assert (diff["changes"][0]["name"], diff["changes"][0]["cause"]) == ("ask", "added")
     later = invoke_json("diff", *names, "--prices-on", "2027-01-01")
     assert later["tiers"][0]["new_usd"] == approx(2 * diff["tiers"][0]["new_usd"])
-
-
-def approx_tiers(diff):
-    return [approx(tier) for tier in diff["tiers"]]
 
 
 def test_an_estimate_is_set_against_the_tier_that_ran(snapshots, project):

@@ -4,6 +4,7 @@ import itertools
 import sys
 from decimal import Decimal
 
+import pytest
 from google.adk import Agent
 from google.adk.agents.context_cache_config import ContextCacheConfig
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
@@ -11,7 +12,7 @@ from google.genai import types
 from mcp import StdioServerParameters
 
 from adkprof import record
-from tests.support.agents import chat, lookup, runner_for
+from tests.support.agents import ADK_VERSION, chat, lookup, runner_for
 from tests.support.calls import FLASH
 from tests.support.findings import CACHED, INPUT, OUTPUT, QUIET_DAY
 from tests.support.provider import Reply
@@ -58,6 +59,7 @@ async def test_a_changing_instruction_defeats_the_cache(provider):
     assert found["cache-miss"].saving_usd == 4 * 10_000 * (INPUT - CACHED)
 
 
+@pytest.mark.skipif(ADK_VERSION < (2, 0), reason="1.x makes no cache around a dynamic instruction")
 async def test_the_advised_static_instruction_lets_the_cache_hit(provider):
     agent = Agent(name="shop", model=FLASH, static_instruction=RULES, instruction=clocked())
     found = await findings(agent, *"abcdef", context_cache_config=ContextCacheConfig())

@@ -16,7 +16,7 @@ from adkprof.records.words import listed, percent
 
 # A cache's effect below this share of the prompt's cost comes from scaling, not from the cache.
 _CACHE_NOISE = Decimal("0.01")
-# What scaling moved belongs to the parts that changed, unless it is over this share of their change.
+# What scaling moved belongs to the parts that changed, up to this share of their change.
 _ABSORBED = Decimal("0.5")
 _NOTHING = Decimal("1e-18")
 

@@ -10,6 +10,8 @@ _ROUNDING_TOKENS = 2
 _ROUNDING_SHARE = 0.01
 # Two makers' tokenisers differ by up to about this much on the same text.
 _TOKENISER_SHARE = 0.35
+# Each API wraps messages in its own way, and for some ADK fills an empty conversation.
+_FRAMING_TOKENS = 30
 
 
 def size(key: PartKey, spending: Spending) -> float:
@@ -23,11 +25,12 @@ def size(key: PartKey, spending: Spending) -> float:
 def resized(key: PartKey, old: Spending, new: Spending) -> bool:
     kind, name = key
     counted_alike = old.counted_by == new.counted_by
-    if kind == "overhead" and not counted_alike:
+    was, now = size(key, old), size(key, new)
+    framing = kind in ("user", "history") and abs(now - was) <= _FRAMING_TOKENS
+    if not counted_alike and (kind == "overhead" or framing):
         return False
     if key not in old.parts or key not in new.parts:
         return True
-    was, now = size(key, old), size(key, new)
     if kind in BEYOND_PROMPT or kind == "unattributed":
         return was != now
     if kind == "tool_schema" and name in old.tools and name in new.tools:
