@@ -11,7 +11,7 @@ from adkprof.settings import store_folder
 from adkprof.store import Store
 from tests.support.calls import FLASH, make_call
 from tests.support.command import invoke, invoke_json
-from tests.support.mcp import TOOLS, mcp_tool
+from tests.support.mcp_tools import TOOLS, mcp_tool
 from tests.support.snapshots import llm_node, save_snapshot
 
 ON = ("--prices-on", "2026-12-31")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import invoke
-from tests.support.mcp import assert_ended, server_args, started
+from tests.support.mcp_tools import assert_ended, server_args, started
 
 AGENT = """
 import os, sys

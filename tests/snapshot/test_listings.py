@@ -8,7 +8,7 @@ from google.adk.agents import LlmAgent
 from adkprof.errors import AdkprofError
 from adkprof.jobs.snapshot import saved_form
 from tests.support.calls import FLASH
-from tests.support.mcp import SERVER, mcp_tool, server_args, started, toolset
+from tests.support.mcp_tools import SERVER, mcp_tool, server_args, started, toolset
 from tests.support.snapshots import snapshot_of
 
 

@@ -12,7 +12,7 @@ from adkprof.snapshot.connections import inspect_connection
 from adkprof.snapshot.servers import check_servers, close
 from tests.support.agents import chat
 from tests.support.calls import FLASH
-from tests.support.mcp import assert_ended, started, toolset
+from tests.support.mcp_tools import assert_ended, started, toolset
 
 
 def agent(*tools, name="shop"):

@@ -20,7 +20,7 @@ from adkprof.errors import AdkprofError
 from adkprof.snapshot.requests import first_calls
 from tests.support.agents import ADK_VERSION, chat, lookup, runner_for
 from tests.support.calls import FLASH
-from tests.support.mcp import TOOLS, mcp_tool, toolset
+from tests.support.mcp_tools import TOOLS, mcp_tool, toolset
 from tests.support.provider import Reply
 from tests.support.snapshots import snapshot_of
 
@@ -364,14 +364,15 @@ async def test_an_instruction_sent_among_the_contents_is_counted(provider):
 async def test_a_callback_that_stops_the_request_is_reported(fails):
     def guard(callback_context, llm_request):
         if fails:
-            raise ValueError("no licence")
+            raise ValueError("key hunter2222 was refused")
         return LlmResponse(content=types.ModelContent("Not today."))
 
     snapshot = await snapshot_of(agent(tools=[lookup], before_model_callback=guard))
     assert names(snapshot.root.llm.tools) == ["lookup"]
     [note] = snapshot.notes
     assert note.id == "callbacks-skipped"
-    assert ("no licence" if fails else "without calling the model") in note.message
+    assert ("raised ValueError" if fails else "without calling the model") in note.message
+    assert "hunter" not in snapshot.to_json()
 
 
 async def test_nothing_that_follows_a_model_call_is_run():
@@ -394,3 +395,13 @@ async def test_a_toolset_that_needs_a_sign_in_is_still_listed():
         agent(tools=[toolset(auth_scheme=scheme, auth_credential=credential)])
     )
     assert len(snapshot.root.llm.tools) == len(TOOLS)
+
+
+async def test_a_held_back_tool_that_adk_cannot_convert_does_not_stop_the_snapshot():
+    choice = {"anyOf": [{"oneOf": [{"const": "page"}, {"const": "row"}]}, {"type": "string"}]}
+    odd = {**mcp_tool("odd"), "inputSchema": {"type": "object", "properties": {"kind": choice}}}
+    snapshot = await snapshot_of(
+        agent(tools=[toolset(tools=[*TOOLS, odd], tool_filter=["get_job"])])
+    )
+    [held] = [tool for tool in snapshot.root.llm.held_back if tool.name == "odd"]
+    assert "row" in json.dumps(held.declaration)

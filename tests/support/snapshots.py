@@ -4,7 +4,7 @@ from pathlib import Path
 
 from adkprof.records.snapshot import Declared, Llm, Node, Server, Snapshot, Toolset
 from tests.support.calls import FLASH
-from tests.support.mcp import TOOLS
+from tests.support.mcp_tools import TOOLS
 
 
 async def snapshot_of(root, *, state=None, earlier=None, **app_fields):

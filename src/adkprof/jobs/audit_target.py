@@ -24,8 +24,7 @@ from adkprof.jobs.quiet import quiet_libraries
 from adkprof.jobs.snapshot import TIMEOUT_SECONDS, is_saved, obtain_snapshot
 from adkprof.records.run import Note
 from adkprof.records.snapshot import Server, Snapshot, Toolset
-
-_ALLOW_YAML_SERVERS = "ADK_ALLOW_CONFIG_STDIO_MCP_SERVERS"
+from adkprof.snapshot.loading import ALLOW_YAML_SERVERS
 
 
 @dataclass(frozen=True)
@@ -88,10 +87,10 @@ def open_target(target: str, opening: Opening) -> Target:
 def _from_agent(target: str, opening: Opening) -> Target:
     allowed = {}
     config = Path(target) if target.endswith((".yaml", ".yml")) else Path(target, "root_agent.yaml")
-    already = os.environ.get(_ALLOW_YAML_SERVERS, "").lower() in ("1", "true")
+    already = os.environ.get(ALLOW_YAML_SERVERS, "").lower() in ("1", "true")
     if not already and os.path.isfile(config) and (servers := commands_in_agent_yaml(config)):  # noqa: PTH113
         opening.agree(servers)
-        allowed[_ALLOW_YAML_SERVERS] = "1"
+        allowed[ALLOW_YAML_SERVERS] = "1"
     with patch.dict(os.environ, allowed):
         snapshot = obtain_snapshot(
             target, state=opening.state, reuse=opening.reuse, timeout=opening.timeout

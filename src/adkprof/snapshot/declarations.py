@@ -27,15 +27,34 @@ def builtin_tools_in(request: LlmRequest) -> tuple[str, ...]:
 
 
 async def declare(
-    tools: Iterable[Any], context: InvocationContext, toolset: str
+    tools: Iterable[Any], context: InvocationContext, toolset: str, failed: list[str] | None = None
 ) -> tuple[Declared, ...]:
-    """Through a request, since ADK goes on editing a declaration after it has built it."""
-    request = LlmRequest()
+    """Through a request, since ADK goes on editing a declaration after it has built it.
+
+    ADK 1 cannot convert some schemas, which may be why a filter holds a tool back. Such a tool
+    gets its server's schema as it is, and is added to `failed`.
+    """
+    declarations: list[Json] = []
     for tool in tools:
-        await tool.process_llm_request(tool_context=ToolContext(context), llm_request=request)
+        request = LlmRequest()
+        try:
+            await tool.process_llm_request(tool_context=ToolContext(context), llm_request=request)
+            declarations += declarations_in(request)
+        except Exception:
+            listed = getattr(tool, "raw_mcp_tool", None)
+            schema = listed.model_dump(by_alias=True)["inputSchema"] if listed else None
+            declarations.append(
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters_json_schema": schema,
+                }
+            )
+            if failed is not None:
+                failed.append(tool.name)
     return tuple(
         Declared(name=declaration["name"], toolset=toolset, declaration=declaration)
-        for declaration in declarations_in(request)
+        for declaration in declarations
     )
 
 

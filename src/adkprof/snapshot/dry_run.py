@@ -58,7 +58,7 @@ class DryRun:
                 ):
                     await result
             except Exception as error:
-                self._note_skipped(agent, f"raised {describe(error)}")
+                self._note_skipped(agent, f"raised {type(error).__name__}")
             self.state.update(context.session.state)
 
     async def request_of(self, agent: Any, plugins: Any) -> tuple[LlmRequest, list[str]]:
@@ -71,6 +71,7 @@ class DryRun:
         with_callbacks = bool(plugins or any(own))
         try:
             while len(missing) <= _MOST_STAND_INS:
+                detail = ""
                 try:
                     outcome = await self._attempt(agent, plugins, missing)
                 except Exception as error:
@@ -78,14 +79,17 @@ class DryRun:
                         missing.append(key)
                         self.listings.failure = None
                         continue
-                    outcome = f"raised {describe(error)}"
+                    # Notes are saved, and an exception's message may hold a secret.
+                    outcome, detail = f"raised {type(error).__name__}", f"raised {describe(error)}"
                 self.listings.check()
                 if isinstance(outcome, LlmRequest):
                     return outcome, missing
                 if outcome == _SIGN_IN and skip_sign_in(agent):
                     continue
                 if not with_callbacks:
-                    raise AdkprofError(f"agent {agent.name!r} built no request: it {outcome}")
+                    raise AdkprofError(
+                        f"agent {agent.name!r} built no request: it {detail or outcome}"
+                    )
                 self._note_skipped(agent, outcome)
                 agent.before_agent_callback = agent.before_model_callback = None
                 plugins, with_callbacks = (), False

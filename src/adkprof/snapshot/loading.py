@@ -19,6 +19,7 @@ from adkprof.errors import AdkprofError, did_you_mean
 from adkprof.snapshot.faults import describe
 from adkprof.snapshot.tree import is_node
 
+ALLOW_YAML_SERVERS = "ADK_ALLOW_CONFIG_STDIO_MCP_SERVERS"
 _YAML = (".yaml", ".yml")
 _ENTRIES = ("agent.py", "root_agent.yaml")
 
@@ -183,7 +184,16 @@ def _from_yaml(config: Path) -> LoadedAgent:
 
     # Its tools and callbacks are named as modules, starting from the folder above.
     sys.path.insert(0, str(config.parent.parent))
-    return LoadedAgent(from_config(str(config)), None, _identifier(config.parent.name), True)
+    try:
+        root = from_config(str(config))
+    except ValueError as error:
+        if ALLOW_YAML_SERVERS not in str(error):
+            raise
+        raise AdkprofError(
+            f"{os.path.relpath(config)} starts an MCP server, which ADK allows only with"
+            f" {ALLOW_YAML_SERVERS}=1; set that if you trust the file"
+        ) from error
+    return LoadedAgent(root, None, _identifier(config.parent.name), from_yaml=True)
 
 
 def _identifier(name: str) -> str:

@@ -23,10 +23,11 @@ from adkprof.errors import AdkprofError
 from adkprof.files import invalid
 from adkprof.importers.mcp_config import ServerConfig
 from adkprof.records.run import Note
-from adkprof.records.snapshot import Declared, Json, Llm, Node, Snapshot, Toolset
+from adkprof.records.snapshot import Declared, Llm, Node, Snapshot, Toolset
+from adkprof.records.words import listed
 from adkprof.snapshot.context import new_context
 from adkprof.snapshot.declarations import declare
-from adkprof.snapshot.faults import describe, scrub
+from adkprof.snapshot.faults import scrub
 from adkprof.snapshot.servers import close, connection_of, list_server
 
 DEFAULT_MODEL = "gemini-3.8-flash"
@@ -77,37 +78,30 @@ def snapshot_of_toolsets(name: str, toolsets: Sequence[Toolset]) -> Snapshot:
     return Snapshot(adk_version=adk_version, agents=(node,), notes=tuple(notes))
 
 
-async def _declarations(toolset: Toolset, notes: list[Note]) -> list[Declared]:
-    context = await new_context(LlmAgent(name="audit"), {})
-    declared: list[Declared] = []
-    for listed in toolset.server.tools if toolset.server else ():
-        where = f"{toolset.name}: tool {listed['name']!r}"
+async def _declarations(toolset: Toolset, notes: list[Note]) -> tuple[Declared, ...]:
+    no_session: Any = None  # nothing is called
+    tools, reserved, failed = [], [], list[str]()
+    for entry in toolset.server.tools if toolset.server else ():
         try:
-            if tool := _adk_tool(listed):
-                declared += await declare([tool], context, toolset.name)
-            else:
-                notes.append(
-                    Note(
-                        "reserved-tool-name",
-                        f"{where} is left out: ADK keeps that name for itself.",
-                    )
-                )
+            tools.append(
+                McpTool(mcp_tool=Tool.model_validate(entry), mcp_session_manager=no_session)
+            )
         except ValidationError as error:
-            raise invalid(where, error) from error
-        except Exception as error:
-            raise AdkprofError(f"{where} cannot be declared by ADK: {describe(error)}") from error
+            raise invalid(f"{toolset.name}: tool {entry['name']!r}", error) from error
+        except ValueError:
+            reserved.append(entry["name"])
+    context = await new_context(LlmAgent(name="audit"), {})
+    declared = await declare(tools, context, toolset.name, failed)
+    if reserved:
+        message = f"ADK keeps {listed(reserved)} for itself, and leaves out {toolset.name}'s."
+        notes.append(Note("reserved-tool-name", message))
+    if failed:
+        message = (
+            f"google-adk {adk_version} cannot convert the schema of {listed(failed)}, so an agent"
+            " that sends it fails. It is weighed as the server lists it."
+        )
+        notes.append(Note("unconvertible-schema", message))
     return declared
-
-
-def _adk_tool(listed: Json) -> McpTool | None:
-    tool = Tool.model_validate(listed)
-    no_session: Any = None  # it is never called
-    try:
-        return McpTool(mcp_tool=tool, mcp_session_manager=no_session)
-    except ValueError as error:
-        if "reserved" in str(error):
-            return None
-        raise
 
 
 def _params(config: ServerConfig, timeout: float) -> Any:

@@ -29,7 +29,7 @@ def build_audit(
         for toolset in (*agent.llm.toolsets, *[FUNCTIONS] * has_functions):
             audited = audit_toolset(agent, toolset, use, verdicts, pricer)
             label = toolset.name or "the function tools"
-            label += f" of {agent.node.name}" if len(agents) > 1 else ""
+            label += f" ({agent.node.name})" if len(agents) > 1 else ""
             toolsets.append(audited)
             findings += filter_findings(agent, toolset, label)
             findings += proposal_findings(audited, toolset, label)

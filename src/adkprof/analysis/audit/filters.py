@@ -33,7 +33,8 @@ def filter_findings(agent: WeighedAgent, toolset: Toolset, label: str) -> Iterat
             fix="Name the tools to keep, or remove the toolset.",
         )
     elif toolset.filter_type not in ("", "predicate", "list") and not any(
-        tool.toolset == toolset.name for tool in agent.sent
+        tool.toolset == toolset.name and toolset.unprefixed(tool.name) in toolset.filter
+        for tool in agent.sent
     ):
         yield Finding(
             id="filter-not-a-list",

@@ -72,7 +72,13 @@ def _toolset(toolset: AuditToolset, audit: Audit, unfold: bool) -> Iterator[Bloc
         (_proposal(toolset), toolset.saving),
         ("Saved by include_output_schema=False", toolset.output_schema_saving),
     ]
-    yield _prices_table([(label, saving) for label, saving in prices if saving])
+    priced = [(label, saving) for label, saving in prices if saving]
+    if (
+        len(priced) > 1
+        or toolset.type not in ("functions", "SkillToolset")
+        or len(audit.toolsets) == 1
+    ):
+        yield _prices_table(priced)
     if toolset.paste:
         yield Code(toolset.paste, toolset.paste_language)
 
