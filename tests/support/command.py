@@ -9,11 +9,11 @@ from pathlib import Path
 from click.testing import CliRunner
 
 
-def adkprof(*args, env=None, input=None, timeout=240):
+def adkprof(*args, module="adkprof", env=None, input=None, timeout=240):
     """In a child process, as a user would. Needed by anything that loads an agent."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     return subprocess.run(
-        [sys.executable, "-m", "adkprof", *map(str, args)],
+        [sys.executable, "-m", module, *map(str, args)],
         env={**os.environ, "PATH": path, **(env or {})},
         input=input or "",
         capture_output=True,
