@@ -200,3 +200,12 @@ def test_eight_processes_opening_a_new_store_at_once_lose_nothing(tmp_path, pyte
         assert len({call.id for call in store.calls(EVERYTHING)}) == 8_000
         [total] = store.sums(EVERYTHING)
     assert (total.count, total.usage.prompt) == (8_000, 56_000)
+
+
+@pytest.mark.parametrize("detail", [0, 10])
+def test_late_output_is_priced_in_the_band_of_the_call_that_it_corrects(store, detail):
+    like = {"run": "r", "model": "gemini-3.1-pro-preview"}
+    late = make_call(id="a+late", count=0, corrected_context=250_000, output=1_000, **like)
+    store.add_calls([make_call(id="a", prompt=250_000, **like), late])
+    totals = build_profile(store.load(EVERYTHING, detail=detail), PriceBook()).totals
+    assert (totals.calls, float(totals.cost.output)) == (1, 0.018)

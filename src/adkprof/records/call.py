@@ -92,6 +92,7 @@ class Call:
     # to the call whose id precedes the "+" in its own, such as storage refunded when a cache
     # is deleted early; a correction keeps that call's time.
     count: int = 1
+    corrected_context: int = 0  # on a correction: the `context` of the call that it corrects
 
     @property
     def agent(self) -> str:
@@ -109,7 +110,9 @@ class Call:
     @property
     def context(self) -> int:
         """The prompt size that picks a long-context rate. Summed calls all share one band."""
-        return -(-self.usage.prompt // self.count) if self.usage and self.count else 0
+        if not self.count:
+            return self.corrected_context
+        return -(-self.usage.prompt // self.count) if self.usage else 0
 
     @property
     def summed(self) -> bool:

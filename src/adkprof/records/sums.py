@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 from adkprof.records.call import BANDS, SUM_PREFIX, Call, EvalLabel, ToolCall
-from adkprof.records.prompt import ToolSets, merge_segments
+from adkprof.records.prompt import Segment, ToolSets, merge_segments
 from adkprof.records.usage import Usage, usage_values
 
 
@@ -55,7 +55,7 @@ def add_up(calls: Sequence[Call]) -> Call:
         finish_reason="",
         latency=None,
         max_output_tokens=None,
-        segments=merge_segments(chain.from_iterable(call.segments for call in calls)),
+        segments=_summed_segments(calls),
         counted=None if first.counted is None else sum(call.counted or 0 for call in calls),
         tool_calls=tuple(ToolCall(name, times=times) for name, times in called.items()),
         tool_results=(),
@@ -74,3 +74,12 @@ def sum_like_calls(calls: Iterable[Call]) -> list[Call]:
         if len(group) == 64:
             group[:] = [add_up(group)]
     return [add_up(group) for group in groups.values()]
+
+
+def _summed_segments(calls: Sequence[Call]) -> tuple[Segment, ...]:
+    # Most segments recur unchanged, and counting them is far quicker than adding them.
+    recurring = Counter(chain.from_iterable(call.segments for call in calls))
+    return merge_segments(
+        Segment(kind, name, tokens * times, cached * times, written * times)
+        for (kind, name, tokens, cached, written), times in recurring.items()
+    )

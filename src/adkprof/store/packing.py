@@ -31,6 +31,7 @@ _PLAIN = {
     "m": "max_output_tokens",
     "c": "counted",
     "n": "count",
+    "x": "corrected_context",
 }
 _DEFAULTS = Call(id="", at=datetime.min.replace(tzinfo=UTC), model="", usage=None)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -13,6 +13,7 @@ from adkprof.render.views.profile_tables import (
     prompt_table,
     tools_table,
 )
+from adkprof.tokens.reconcile import TOLERANCE
 
 
 def blocks(profile: Profile, *, unfold: bool) -> list[Block]:
@@ -76,6 +77,9 @@ def _provenance(profile: Profile) -> str:
         source = "Totals as reported by the provider."
         if any(row.kind != "unattributed" for row in profile.prompt):
             source = "Totals as reported by the provider; split counted offline."
+    elif profile.count_error > TOLERANCE:
+        off = f"{profile.count_error:.0%}"
+        source = f"Totals as reported by the provider; the split is rough (counted {off} off)."
     else:
         close = f"{max(profile.count_error, 0.001):.1%}"
         source = f"Totals as reported by the provider; split counted offline (within {close})."
