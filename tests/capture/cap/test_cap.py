@@ -8,10 +8,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from decimal import Decimal
+from importlib import import_module
 from threading import Event
 
 import pytest
 from google.adk.agents import Agent, LiveRequestQueue, ParallelAgent
+from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.models import Gemini, LlmRequest, LlmResponse
 from google.adk.models.gemini_llm_connection import GeminiLlmConnection
 from google.adk.tools.agent_tool import AgentTool
@@ -47,6 +49,22 @@ async def ask(model=DEAR, text=PROMPT, **config):
 
 def ask_blocking(client):
     return client.models.generate_content(model=DEAR, contents=PROMPT)
+
+
+def model_of(kind):
+    if kind == "anthropic":
+        from google.adk.models.anthropic_llm import AnthropicLlm
+
+        return AnthropicLlm(model="claude-sonnet-4-6")
+    if kind == "litellm":
+        from google.adk.models.lite_llm import LiteLlm
+
+        return LiteLlm(model="openai/gpt-4o")
+    if kind == "fallback":
+        if not (fallback := getattr(import_module("google.adk.models"), "FallbackModel", None)):
+            pytest.skip("this ADK has no FallbackModel")
+        return fallback(models=[FLASH, DEAR])
+    return Gemini(model=FLASH, use_interactions_api=kind == "interactions")
 
 
 def charged(run):
@@ -126,6 +144,18 @@ async def test_a_call_is_settled_at_what_was_reported(provider):
             await ask()
         await ask()
     assert charged(run) == run.profile().totals.cost_usd == Decimal("0.127")
+
+
+@pytest.mark.parametrize("mode", [StreamingMode.NONE, StreamingMode.SSE])
+@pytest.mark.parametrize("kind", ["gemini", "interactions", "anthropic", "litellm", "fallback"])
+async def test_every_model_class_is_charged_once_and_then_refused(provider, kind, mode):
+    agent = Agent(name="shop", model=model_of(kind), tools=[lookup])
+    provider.respond = lambda _: Reply(calls=LOOK_UP.calls, prompt=50_000)
+    with pytest.raises(BudgetExceeded, match="was reached"), record(max_usd=0.4) as run:
+        await chat(agent, run_config=RunConfig(streaming_mode=mode))
+    totals = run.profile().totals
+    assert (totals.prompt, totals.cost_usd) == (provider.total().prompt, charged(run))
+    assert 2 <= len(provider.requests) < 13
 
 
 async def test_a_cancelled_call_and_one_without_usage_stay_charged(provider):

@@ -1,6 +1,7 @@
 """Makes this process record to a session's run, under its caps."""
 
 import atexit
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -10,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from adkprof.capture import hooks
-from adkprof.capture.cap.cap import Cap
+from adkprof.capture.cap.cap import Cap, refusal_in
 from adkprof.capture.cap.ledger import SharedLedger
 from adkprof.capture.filing import warm_up
 from adkprof.capture.journal import Journal, listening
 from adkprof.capture.launch.session import Session
 from adkprof.capture.writer import writer
-from adkprof.errors import BudgetExceeded
 from adkprof.prices.book import PriceBook
 
 # By run, or by ledger: a call that passed one cap twice would be charged twice.
@@ -70,12 +70,19 @@ def _report(session: Session, journals: list[Journal]) -> None:
 
 def _shorten_tracebacks() -> None:
     """A refusal is no fault in the command, and `adkprof run` says the rest."""
-    show = sys.excepthook
+    show, make_record = sys.excepthook, logging.getLogRecordFactory()
 
     def excepthook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
-        if isinstance(error, BudgetExceeded):
-            os.write(2, f"BudgetExceeded: {error}\n".encode(errors="replace"))
+        if refusal := refusal_in(error):
+            os.write(2, f"BudgetExceeded: {refusal}\n".encode(errors="replace"))
         else:
             show(kind, error, traceback)
 
+    def record_factory(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)  # ADK logs a traceback for each refused call
+        if record.exc_info and refusal_in(record.exc_info[1]):
+            record.exc_info = None
+        return record
+
     sys.excepthook = excepthook
+    logging.setLogRecordFactory(record_factory)
