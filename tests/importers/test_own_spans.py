@@ -1,11 +1,11 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
 from adkprof.errors import AdkprofError
 from adkprof.importers.own_spans import to_attributes
 from adkprof.prices.book import PriceBook
-from adkprof.records.call import EvalLabel, Fingerprint, ToolCall
+from adkprof.records.call import Call, EvalLabel, Fingerprint, ToolCall
 from adkprof.records.prompt import ToolResult
 from adkprof.records.run import Note
 from tests.importers.samples import flat, generate, jaeger, otlp, read, span, trace
@@ -40,6 +40,20 @@ def test_a_call_comes_back_whole_with_its_notes(export):
     found = read(export(flat(ours(notes=[note]), ours(unknown))))
 
     assert (found.calls, found.notes) == ([CALL, unknown], [note])
+
+
+def test_a_refund_keeps_its_sign_and_its_band():
+    refund = make_call(id="a+1", count=0, cache_token_seconds=-900, corrected_context=250_000)
+
+    assert read(trace(ours(refund))).calls == [refund]
+
+
+def test_no_field_of_a_call_is_left_behind():
+    filled = {"session": "s", "finish_reason": "STOP", "error": "500", "max_output_tokens": 9}
+
+    sent = {name.split(".")[1] for name in ours(replace(CALL, **filled))["attributes"]}
+
+    assert {field.name for field in fields(Call)} <= sent
 
 
 def test_hundreds_of_tools_fit_in_the_default_limit_of_attributes():

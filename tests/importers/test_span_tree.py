@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.importers.samples import (
@@ -10,6 +12,7 @@ from tests.importers.samples import (
     span,
     tokens,
     trace,
+    usage,
 )
 from tests.support.calls import FLASH
 
@@ -87,6 +90,18 @@ def test_thinking_is_billed_once_on_every_backend(root):
 
     assert counts(profile, "output", "thinking") == {"output": 100, "thinking": 900}
     assert profile["totals"]["cost_usd"] == 0.0045
+
+
+def test_adks_whole_response_outranks_the_counts_under_it():
+    details = [{"modality": "IMAGE", "token_count": 60}]
+    response = {"usage_metadata": usage(1000, 1000, 900, 2000, candidates_tokens_details=details)}
+    # LiteLlm with no prefix in the model's name, which the counts alone cannot show.
+    inner = generate(1000, 1900, reasoning__output_tokens=900)
+    outer = {**inner["attributes"], "gcp.vertex.agent.llm_response": json.dumps(response)}
+
+    (call,) = read(trace(span("call_llm", outer, inner))).calls
+
+    assert (call.usage.output, call.usage.thinking, call.usage.image_output) == (100, 900, 60)
 
 
 def test_claudes_cache_is_inside_the_prompt_whichever_span_leaves_it_out():

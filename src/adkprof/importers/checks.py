@@ -15,6 +15,7 @@ def fault_in(call: Call) -> str:
         return "its time has no zone, or is out of range"
     numbers = [
         call.count,
+        call.corrected_context,
         call.counted or 0,
         call.latency or 0,
         *(usage_values(call.usage) if call.usage else ()),

@@ -38,6 +38,7 @@ _PLAIN = (
     "counted",
     "approximate",
     "count",
+    "corrected_context",
 )
 _RECORDS = {
     "usage": USAGE_FIELDS,

@@ -47,7 +47,7 @@ class _Node:
 @dataclass(eq=False, slots=True)
 class _Request:
     nodes: list[_Node]  # innermost first
-    usages: list[Usage]
+    usages: list[Usage]  # that of ADK's whole response first, then innermost first
     tools: list[str] = field(default_factory=list)
     call: Call | None = None
 
@@ -101,7 +101,9 @@ def _gather(node: _Node) -> list[_Request]:
         for request in same:
             request.nodes.append(node)
             if usage and len(same) == 1:
-                request.usages.append(usage)
+                response = response_on(span)
+                exact = response is not None and response.usage_metadata is not None
+                request.usages.insert(0 if exact else len(request.usages), usage)
     elif span.end is not None and (usage or not node.below) and not _never_sent(span, usage):
         new = [_Request([node], [usage] if usage else [])]
     if node.above:

@@ -102,19 +102,19 @@ def agree(inner: Usage, outer: Usage) -> bool:
 
 
 def fullest(usages: Sequence[Usage]) -> Usage | None:
-    """One call's usage from all its spans, innermost first. Each may lack what another has."""
+    """One call's usage from its spans, most trusted first. Each may lack what another has."""
     if not usages:
         return None
-    best = max(usages, key=lambda usage: bool(usage.tool_use or usage.media or usage.searches))
-    for other in usages:
+    best = usages[0]
+    for other in usages[1:]:
         if other.thinking and not best.thinking:
             best = replace(best, output=other.output, thinking=other.thinking)
-        if other.prompt == best.prompt + best.cached + best.cache_write or not best.prompt:
-            best = replace(best, prompt=other.prompt)
         best = replace(
             best,
             cached=best.cached or other.cached,
             cache_write=best.cache_write or other.cache_write,
             output=best.output if best.output + best.thinking else other.output,
         )
+        if other.prompt == best.prompt + best.cached + best.cache_write or not best.prompt:
+            best = replace(best, prompt=other.prompt)
     return best
