@@ -53,7 +53,7 @@ def test_a_resold_model_is_offered_its_makers_price(book, book_with):
 
 
 @settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.text(st.sampled_from('a"\\\n\x1b[]#=?\u202e\U000e0001é') | st.characters(codec="utf-8")))
+@given(st.text(st.sampled_from('a"\\\n\x1b[]*#=?\u202e\U000e0001é') | st.characters(codec="utf-8")))
 def test_any_name_stays_text_in_the_suggested_lines(book, book_with, text):
     call = make_call(model=f"x{text}x", backend="ollama", user=1_000)
     (note,) = book.notes([call])
@@ -61,6 +61,16 @@ def test_any_name_stays_text_in_the_suggested_lines(book, book_with, text):
     assert len(lines) == 6
     assert all(line.isprintable() for line in lines)
     assert book_with(filled_in(note, 2)).cost(call).total == Decimal("0.002")
+
+
+@pytest.mark.parametrize("name", ["*", "gemini-*", "gemini-3.[*]-flash", "[g]emini*"])
+def test_the_lines_for_a_name_with_a_star_price_no_other_model(book, book_with, name):
+    call = make_call(model=name, user=1_000)
+    (note,) = book.notes([call])
+    mended = book_with(filled_in(note, 2))
+    assert mended.cost(call).total == Decimal("0.002")
+    assert mended.cost(make_call(user=1_000)).total == Decimal("0.00075")
+    assert mended.cost(make_call(model="gemini-madeup", user=1_000)) is None
 
 
 def test_an_alias_says_what_it_was_priced_as(book):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from adkprof.prices.names import Target
 from adkprof.prices.rates import Rates
-from adkprof.prices.rows import PLACEHOLDER
+from adkprof.prices.rows import LITERAL_STAR, PLACEHOLDER
 
 _UNITS = {
     "storage": "million token-hours",
@@ -46,7 +46,8 @@ def lines_for_tier(target: Target, tier: str) -> list[str]:
 
 def _heading(table: str, target: Target) -> list[str]:
     backend = [f"backend = {quoted(target.backend)}"] if target.backend else []
-    return [f"[[{table}]]", f"model = {quoted(target.model)}", *backend]
+    model = quoted(target.model.replace("*", LITERAL_STAR))
+    return [f"[[{table}]]", f"model = {model}", *backend]
 
 
 def _escaped(character: str) -> str:

@@ -130,10 +130,10 @@ def last(rows: Iterable[AnyRow], day: date) -> AnyRow | None:
 
 def _strength(row: ModelRow, names: list[str], backend: str) -> tuple[bool, int, bool, date, int]:
     """Within a file the narrower row wins, whatever their order; among equals, the later one."""
-    exact = not any("*" in name for name in row.model)
     above = row.above if isinstance(row, PriceRow) else 0
     distance = next(i for i, name in enumerate(names) if row.covers([name], backend))
-    return exact, -distance if exact else 0, bool(row.backend), row.since or date.min, above
+    nearness = -distance if row.exact else 0
+    return row.exact, nearness, bool(row.backend), row.since or date.min, above
 
 
 def _reaches(row: PriceRow, context: int) -> bool:

@@ -28,6 +28,7 @@ from adkprof.records.call import BANDS
 from adkprof.settings import Names, Table
 
 PLACEHOLDER = "?"  # in the lines that we suggest, so that pasting them cannot make a model free
+LITERAL_STAR = "[*]"  # in a row's model, where a bare * matches anything
 _BACKEND = re.compile(r"[a-z0-9_.-]*[a-z0-9]")
 _SMALLEST_RATE = Decimal("0.0001")
 
@@ -103,6 +104,10 @@ class ModelRow(Row):
         spellings = [*names, *(f"{backend}/{name}" for name in names)]
         return any(_matches(pattern, name) for pattern in self.model for name in spellings)
 
+    @property
+    def exact(self) -> bool:
+        return not any("*" in name.replace(LITERAL_STAR, "") for name in self.model)
+
     def holds_on(self, day: date) -> bool:
         return (self.since or day) <= day <= (self.until or day)
 
@@ -110,7 +115,10 @@ class ModelRow(Row):
 def _matches(pattern: str, name: str) -> bool:
     if "*" not in pattern:
         return pattern == name
-    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
+    pieces = (
+        piece.replace("[", "[[]").replace("?", "[?]") for piece in pattern.split(LITERAL_STAR)
+    )
+    return fnmatchcase(name, LITERAL_STAR.join(pieces))
 
 
 class PriceRow(ModelRow):
