@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+from adkprof.records.call import Fingerprint
 from tests.support.calls import make_call
 from tests.support.findings import CACHED, INPUT, finding, turn
 
@@ -57,3 +58,20 @@ def test_a_cache_that_mostly_hits_or_could_not_is_fine():
 
 def test_an_agent_that_has_an_explicit_cache_is_not_told_to_get_one():
     assert finding(ID, [*session(), make_call(role="cache", instruction=40_000)]) is None
+
+
+def test_a_conversation_that_was_held_before_is_judged_as_the_first_one_was():
+    def conversation(replayed, results):
+        # The recorder links a prompt to the longest that it has seen, which may be its twin.
+        hashes = [Fingerprint("same", f"h{i}", f"h{i - (not replayed)}") for i in range(6)]
+        return [
+            turn(i, instruction=100, user=5_000, results={"look": results(i)}, fingerprint=each)
+            for i, each in enumerate(hashes)
+        ]
+
+    first, again = (
+        finding(ID, conversation(replayed, lambda i: 9_000 * i)) for replayed in (False, True)
+    )
+    assert "On 5 of 6 calls, shop paid in full for about 23,100 tokens" in again.message
+    assert again == first
+    assert finding(ID, conversation(True, lambda i: 0)) is None  # it keeps no history

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import Evidence
-from adkprof.analysis.findings.repricing import pooled, short_context_rates, usage_of
+from adkprof.analysis.findings.repricing import short_context_rates, usage_of
 from adkprof.prices.book import PriceBook
 from adkprof.prices.charge import charge
 from adkprof.records.call import BANDS, Call
 from adkprof.records.cost import ZERO
+from adkprof.records.sums import sum_like_calls
 from adkprof.records.usage import Usage
 from adkprof.records.words import counted, dollars
 
@@ -18,7 +19,7 @@ def long_context(evidence: Evidence) -> Iterator[Finding]:
     book = evidence.book
     long = [call for call in evidence.pooled if short_context_rates(call, book)]
     for model in dict.fromkeys(call.model for call in long):
-        calls = pooled((call for call in long if call.model == model), book, split=False)
+        calls = sum_like_calls(call for call in long if call.model == model)
         extra = ZERO
         for call in calls:
             paid, short = book.cost(call), short_context_rates(call, book)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import Evidence, callers
-from adkprof.analysis.findings.repricing import pooled, usage_of
+from adkprof.analysis.findings.repricing import usage_of
 from adkprof.analysis.totals import totals_of
 from adkprof.records.call import Call
+from adkprof.records.sums import sum_like_calls
 from adkprof.records.words import counted, dollars, percent
 
 NEAR = 0.80
@@ -26,7 +27,7 @@ def answer_cut_off(evidence: Evidence) -> Iterator[Finding]:
             f": thinking took {'up to ' * (len(cut) > 1)}{usage.thinking:,} tokens and left"
             f" {usage.output:,} for the answer"
         )
-    cost = totals_of(pooled(cut, evidence.book, split=False), evidence.book).cost_usd
+    cost = totals_of(sum_like_calls(cut), evidence.book).cost_usd
     paid = f" {'That call' if len(cut) == 1 else 'Those calls'} cost {dollars(cost)}."
     yield Finding(
         id="answer-cut-off",

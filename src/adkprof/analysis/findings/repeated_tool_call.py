@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, is_among
-from adkprof.analysis.findings.repricing import gain, pooled
+from adkprof.analysis.findings.repricing import gain
+from adkprof.records.sums import sum_like_calls
 from adkprof.records.words import counted, listed
 
 LEAST_SHARE = 0.10
@@ -30,7 +31,7 @@ def repeated_tool_call(evidence: Evidence) -> Iterator[Finding]:
     if not repeats or repeats.total() < LEAST_SHARE * total:
         return
     names = [f"{name} ({counted(times, 'time')})" for name, times in repeats.most_common()]
-    saved = gain(pooled(needless, evidence.book, split=False), [], evidence.book)
+    saved = gain(sum_like_calls(needless), [], evidence.book)
     basis = f" The saving is the {counted(len(needless), 'model call')} that did nothing else."
     yield Finding(
         id="repeated-tool-call",

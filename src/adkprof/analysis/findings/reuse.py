@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from adkprof.analysis.findings.repricing import Shift, usage_of
 from adkprof.prices.book import PriceBook
 from adkprof.records.call import Call, Fingerprint
-from adkprof.records.prompt import Segment, Tool
+from adkprof.records.prompt import Segment, ToolSets
 
 # No provider promises to keep a prefix for longer than this unless it is paid to.
 WARM_SECONDS = 300
@@ -69,22 +69,24 @@ def _follow(calls: Sequence[Call], minimum: int) -> Iterator[Reuse]:
     by_history: dict[str, Call] = {}
     by_conversation: dict[Hashable, Call] = {}
     by_head: dict[Hashable, Call] = {}
-    tool_sets: dict[tuple[Tool, ...], int] = {}
+    tool_sets = ToolSets()
     previous = None
     for call in calls:
         hashes, conversation = call.fingerprint or _NO_HASHES, conversation_of(call)
-        if previous is None or call.tools is not previous.tools:
-            tools = tool_sets.setdefault(call.tools, len(tool_sets))
-        head = hashes.instruction, tools
+        head = hashes.instruction, tool_sets.number(call.tools)
         before = by_conversation.get(conversation)
         extended = by_history.get(hashes.extends) if hashes.extends else None
         # Another session may have said the very same things.
         if extended and before and (before.fingerprint or _NO_HASHES).history == hashes.extends:
             extended = before
+        if extended and not _warm(extended, call):
+            extended = None
+        if not extended and before and _replays(before, call) and _warm(before, call):
+            extended = before
         mostly_kept = extended and usage_of(extended).prompt * 2 >= usage_of(call).prompt
         if before and not mostly_kept and _warm(before, call) and _cut(before, call, minimum):
             use = Reuse(call, before, usage_of(before).prompt, _changed(before, call) or "history")
-        elif extended and _warm(extended, call):
+        elif extended:
             use = Reuse(call, extended, usage_of(extended).prompt, _changed(extended, call))
         elif (same := by_head.get(head)) and _warm(same, call):
             use = Reuse(call, same, _head_tokens(call.segments))
@@ -103,6 +105,18 @@ def _warm(earlier: Call, call: Call) -> bool:
     """Calls that overlap cannot share a cache: neither has been read when the other is sent."""
     gap = (call.at - earlier.at).total_seconds() - (earlier.latency or 0)
     return 0 <= gap <= WARM_SECONDS
+
+
+def _replays(earlier: Call, call: Call) -> bool:
+    """Whether a conversation that was held before, as an eval's are, carries on from `earlier`.
+
+    Its hashes then point to that other time, so only the sizes can tell.
+    """
+    hashes = call.fingerprint
+    if not (hashes and hashes.extends and hashes.extends == hashes.history):
+        return False
+    said = sum(segment.tokens for segment in call.segments if segment.kind == "user")
+    return usage_of(call).prompt - said >= usage_of(earlier).prompt
 
 
 def _changed(earlier: Call, call: Call) -> Changed:
