@@ -18,6 +18,14 @@ def test_a_diff_climbs_from_the_old_cost_and_lands_on_the_new():
     assert chart.ticks == ["$0", "$0.005", "$0.01", "$0.015", "$0.02"]
 
 
+def test_a_part_that_changed_in_two_callers_names_each():
+    helper = {"agent_path": ("shop", "helper")}
+    new = [*run(instruction=3_000, output=200), *run(instruction=2_000, **helper)]
+    chart = diff_chart(diff_of([*run(), *run(**helper)], new))
+    labels = [bar.label for bar in chart.bars]
+    assert labels == ["old", "instruction in shop", "instruction in helper", "output", "new"]
+
+
 def test_the_small_changes_of_a_diff_are_one_step():
     tools = {f"tool{n}": 1_000 for n in range(29)}
     chart = diff_chart(diff_of(run(calls=1, tools={}), run(calls=1, tools=tools)))

@@ -1,5 +1,6 @@
 """Charts of horizontal bars: an audit's tools, an estimate's ranges and a diff's steps."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,7 +13,7 @@ from adkprof.analysis.charts.weights import Weight, weights
 from adkprof.analysis.documents.audit import Audit
 from adkprof.analysis.documents.diff import Diff
 from adkprof.analysis.documents.estimate import Estimate, TierEstimate
-from adkprof.records.words import counted, dollars
+from adkprof.records.words import counted, dollars, listed
 from adkprof.render.html.labels import dollar_tick, token_tick
 from adkprof.render.views.diff import signed, what_changed
 from adkprof.render.views.estimate import tier_usd
@@ -107,13 +108,18 @@ def diff_chart(diff: Diff) -> BarChart | None:
     if not (chart := waterfall(diff)):
         return None
 
+    labels = Counter(map(what_changed, diff.changes))
+
     def bar(step: Step) -> Bar:
         span = Span("rise" if step.amount > 0 else "fall", *sorted([step.before, step.after]))
         if len(step.changes) > 1:
             return Bar(f"{len(step.changes):,} smaller changes", [span], signed(step.amount))
         (change,) = step.changes
         badge = "" if change.cause == "changed" else change.cause
-        return Bar(what_changed(change), [span], signed(step.amount), badge=badge)
+        label = what_changed(change)
+        if labels[label] > 1:
+            label += f" in {listed(change.callers, 2)}"
+        return Bar(label, [span], signed(step.amount), badge=badge)
 
     def side(label: str, amount: Decimal) -> Bar:
         return Bar(label, [Span("side", 0, amount)], dollars(amount))
