@@ -1,6 +1,7 @@
 """Estimates beside a real `adk eval`. What it really cost comes from the provider's ledger."""
 
 from datetime import date
+from importlib.metadata import version
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.command import adkprof
 
 pytest.importorskip("pandas", reason="`adk eval` needs ADK's eval extra")
 
+ADK_1 = version("google-adk").startswith("1.")
 MODELS = {"agent": FLASH, "judge": evals.JUDGE, "simulator": library.SIMULATOR}
 
 
@@ -65,11 +67,11 @@ def test_estimate_holds_against_the_ledger(kind, provider):
         assert evals.calls_of(blind, "judge") == len(billed(provider, "judge"))
     assert from_store["likely_usd"] == pytest.approx(actual, rel=0.05)
     assert evals.calls_of(from_store) == len(billed(provider, "agent"))
-    # The result files of ADK 1.x hold no usage for each turn.
-    for tier in (from_store, from_results) if from_results["history"] else (from_store,):
+    for tier in (from_store, from_results):
         for role in ("judge", "simulator"):
             requests = billed(provider, role)
             assert evals.calls_of(tier, role) == len(requests)
-            if requests:
+            # The result files of ADK 1.x do not size the answers, which the simulator reads.
+            if requests and not (ADK_1 and tier is from_results and role == "simulator"):
                 sent = provider.total(requests).prompt
                 assert evals.prompt_of(tier, role) == pytest.approx(sent, rel=0.05)

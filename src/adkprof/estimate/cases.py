@@ -87,21 +87,32 @@ class CaseEstimate:
 
     @cached_property
     def bounds(self) -> Bounds:
-        low, planned = self._planned(Level.LOW).usd, self._planned(Level.HIGH)
-        high = planned.usd
-        if seen := [float(outcome.usd) for outcome in self._seen]:
-            ends = priors.narrowed(float(low), float(high), min(seen), max(seen), len(seen))
-            low, high = (Decimal(f"{end:.9f}") for end in ends)
-        low, high = (
-            min(low * self.suite.runs, self.likely),
-            max(high * self.suite.runs, self.likely),
-        )
+        planned = self._planned(Level.HIGH)
+        seen = [outcome.usd for outcome in self._seen]
+        low, high = self._narrowed(self._planned(Level.LOW).usd, planned.usd, seen)
         if not self.case.conversation_scenario or planned.turns == self._limit:
             return Bounds(low, high, high)
         if self._limit is None or self._limit > MOST_TURNS:
             return Bounds(low, high, None)
         longest = self._planned(Level.HIGH, self._limit).usd
-        return Bounds(low, high, round(high * longest / planned.usd, 9) if planned.usd else high)
+        _, ceiling = self._narrowed(ZERO, longest, list(map(self._to_the_limit, self._seen)))
+        return Bounds(low, high, max(ceiling, high))
+
+    def _narrowed(
+        self, low: Decimal, high: Decimal, seen: list[Decimal]
+    ) -> tuple[Decimal, Decimal]:
+        """The ends for all runs, from those planned for one run and the costs that were seen."""
+        if seen:
+            ends = priors.narrowed(float(low), float(high), list(map(float, seen)))
+            low, high = (Decimal(f"{end:.9f}") for end in ends)
+        return min(low * self.suite.runs, self.likely), max(high * self.suite.runs, self.likely)
+
+    def _to_the_limit(self, seen: Outcome) -> Decimal:
+        """What a recorded conversation would have cost had it gone on."""
+        short, long = (
+            self._planned(Level.LIKELY, turns).usd for turns in (seen.turns, self._limit)
+        )
+        return seen.usd * long / short if short else seen.usd
 
     def _planned(self, level: Level, length: int | None = None) -> Outcome:
         stage, expected = self._stage, self._expected

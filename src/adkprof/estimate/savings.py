@@ -56,7 +56,7 @@ def _fewer_samples(forecasts: Sequence[Forecast]) -> Iterator[Finding]:
     if saved := _saved(changes):
         yield Finding(
             id="fewer-samples",
-            message=f"Asking judges {counted(fewer, 'time')} instead of {now} takes"
+            message=f"Judging with {counted(fewer, 'sample')} instead of {now} takes"
             f" {_told(changes)}.",
             saving_usd=saved,
             fix=f'Set "num_samples": {fewer} under "judge_model_options".',
@@ -72,7 +72,7 @@ def _turn_cap(forecasts: Sequence[Forecast]) -> Iterator[Finding]:
         after = Forecast(replace(before.stage, what_if=what_if), before.plan)
         if not after.ceiling_usd:
             continue
-        was = "none" if before.ceiling_usd is None else dollars(before.ceiling_usd)
+        was = "unlimited" if before.ceiling_usd is None else dollars(before.ceiling_usd)
         saved = _saved(changes := [_change(before, after)])
         likely = f"{_told(changes)}, and its" if saved else f"{before.plan.name}'s"
         yield Finding(

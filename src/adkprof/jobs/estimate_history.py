@@ -42,7 +42,7 @@ def load_history(
     files = [name for name in names if os.path.lexists(name)]
     for name in files:
         for call in Sources(workspace, [name]).stream(per_tool=False):
-            if call.root_agent in agents or (call.eval and not call.agent_path):
+            if call.root_agent in agents or call.role in ("judge", "simulator"):
                 calls.setdefault(call.id, call)
                 titles[call.run] = name
     if runs := [name for name in names if name not in files]:

@@ -199,3 +199,30 @@ def test_named_history_that_says_nothing_is_reported(head):
     record(conversation(head, basis="scripted"))
     notes = estimate("evals", "--history", "latest")["notes"]
     assert [note["id"] for note in notes] == ["history-unused"]
+
+
+def test_a_conversation_seen_at_its_limit_does_not_inflate_the_ceiling(head):
+    save_evals(scenario("browse"), user_simulator_config={"max_allowed_invocations": 12})
+    record(conversation(head, "browse", turns=12, searches=40, result=5))
+    result = tier()
+    assert result["likely_usd"] < result["ceiling_usd"] < 2 * result["likely_usd"]
+
+
+def test_a_run_without_usage_still_gives_its_calls_and_results(head):
+    save_evals()
+    record(conversation(head, searches=3, result=9000, usage=None))
+    result = tier()
+    assert calls_of(result) == 4
+    assert prompt_of(result) == pytest.approx(6 * 9000, rel=0.02)
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_an_explicit_cache_is_paid_for_once_whether_or_not_its_making_was_recorded(shown):
+    cache = {"cache_intervals": 10, "ttl_seconds": 1800, "min_tokens": 0}
+    agent = llm_node(instruction="rule " * 20_000)
+    head = head_of(save_snapshot(agent, cache=cache, adk_version="2.17.1"))
+    save_evals()
+    first, second = conversation(head)
+    second = replace(second, usage=replace(second.usage, cached=first.usage.prompt))
+    record([first, *[replace(first, id="made", role="cache", tool_calls=())] * shown, second])
+    assert calls_of(tier(), "cache") == 1

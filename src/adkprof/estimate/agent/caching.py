@@ -40,6 +40,7 @@ class Caches:
 
     def __init__(self, config: Cache | None, book: PriceBook, sizes: Sizes, level: Level) -> None:
         self.config = config
+        self.recorded = False  # whether a replayed run holds the calls that made its caches
         self._book, self._sizes, self._level = book, sizes, level
         self._prefixes: dict[tuple[int, Actor], _Prefix] = {}
         self._minimums: dict[tuple[Actor, bool], int] = {}

@@ -27,6 +27,7 @@ def agent_calls(
 ) -> Iterator[Call]:
     session = Session(stage.cast, case)
     caches = Caches(stage.cast.cache, stage.book, stage.history.sizes, level)
+    caches.recorded = any(call.role == "cache" for turn in turns for call in turn.others)
     compaction = stage.cast.compaction
     for number, turn in enumerate(turns):
         session.begin(turn)
@@ -55,7 +56,9 @@ def _step_calls(
 
     cache = caches.use(actor, step.thread, turn, prompt)
     if recorded and recorded.usage and same_model:
-        cache = _recorded_cache(recorded, prompt, caches.minimum(actor), cache)
+        seen = _recorded_cache(recorded, prompt, caches.minimum(actor), cache)
+        # A result file shows the reads from an explicit cache, but not its making.
+        cache = seen._replace(created=cache.created if seen.read and not caches.recorded else 0)
     if cache.created and caches.config:
         yield _new_cache(stage, actor, pieces, cache.created, caches.config.ttl_seconds)
 
@@ -126,18 +129,18 @@ def _recorded_others(stage: Stage, turn: Turn) -> Iterator[Call]:
     """Compaction and tools' own calls happen again as they did. A cache holds today's head."""
     growth = 1.0
     for call in turn.others:
-        assert call.usage is not None
+        was = call.usage or Usage()
         actor = stage.cast.find(call.agent_path) if call.role == "cache" else None
         if actor and not (stage.cast.cache and _same_model(actor, call)):
             continue
         if not call.count:  # storage refunded for the cache before it
-            stored = round(call.usage.cache_token_seconds * growth)
-            call = replace(call, usage=replace(call.usage, cache_token_seconds=stored))
-        elif actor and call.counted and call.usage.prompt:
+            stored = round(was.cache_token_seconds * growth)
+            call = replace(call, usage=replace(was, cache_token_seconds=stored))
+        elif actor and call.counted and was.prompt:
             pieces = recorded_prompt(actor, call, same_model=True)
             prompt = sum(piece.tokens for piece in pieces)
-            growth = prompt / call.usage.prompt
-            stored = round(call.usage.cache_token_seconds * growth)
-            usage = replace(call.usage, prompt=prompt, cache_token_seconds=stored)
+            growth = prompt / was.prompt
+            stored = round(was.cache_token_seconds * growth)
+            usage = replace(was, prompt=prompt, cache_token_seconds=stored)
             call = replace(call, usage=usage, segments=tuple(pieces), tools=actor.count.tools)
         yield replace(call, id="predicted", run="", at=stage.at, basis="predicted", counted=None)

@@ -189,11 +189,7 @@ class Planner:
         says: Text = NOTHING,
         uses: tuple[ToolUse, ...] = (),
     ) -> None:
-        llm = actor.llm
-        # Claude thinks only when it is asked to.
-        thinks = "claude" not in llm.model or llm.thinking_budget or llm.thinking_level
-        prior = priors.THINKING if thinks else Spread(0, 0, 0)
-        thinking = self._size("thinking", actor.node.name, prior)
+        thinking = self._sizes.thinking(actor)[self._level]
         if len(self._steps) < MOST_CALLS_A_TURN:
             self._steps.append(
                 Step(

@@ -8,10 +8,12 @@ from adkprof.estimate.agent.planning import Planner
 from adkprof.estimate.cast import Actor, Cast
 from adkprof.estimate.history.knowledge import History
 from adkprof.estimate.history.recordings import Recording
+from adkprof.estimate.history.sizes import Sizes
 from adkprof.estimate.metrics import HALLUCINATIONS
-from adkprof.estimate.priors import USER_MESSAGE, Level
+from adkprof.estimate.priors import ANSWER, TOOL_CALL, USER_MESSAGE, Level
 from adkprof.estimate.script import NOTHING, Step, Text, ToolUse, Turn
 from adkprof.records.call import Call
+from adkprof.records.usage import Usage
 
 _UNSEEN_RESULT = 8  # tokens; a transfer's result, which no later prompt shows as one
 _RECORDED_HELPER = -1  # a thread number that the planner never gives
@@ -68,27 +70,34 @@ def _steps(
         expected[each.name].append(each)
     steps = []
     for number, (call, actor) in enumerate(zip(calls, actors, strict=True)):
-        assert call.usage is not None
         names = [tool.name for tool in call.tool_calls for _ in range(tool.times)]
+        usage = call.usage or _assumed_usage(history.sizes, actor, len(names))
         uses = []
         for name in names:
             sizes = results[call.agent, name]
             size = sizes.popleft() if sizes else _growth(call, calls[number + 1 :]) // len(names)
             listed = expected[name].popleft().written if expected[name] else None
-            arguments = listed or Text(size=call.usage.output // len(names))
+            arguments = listed or Text(size=usage.output // len(names))
             uses.append(ToolUse(name, arguments, history.result(name, size, cast.model)))
         steps.append(
             Step(
                 actor=actor,
                 thread=_RECORDED_HELPER if cast.is_helper(actor.node) else 0,
-                says=NOTHING if names else Text(size=call.usage.output),
+                says=NOTHING if names else Text(size=usage.output),
                 uses=tuple(uses),
-                output=call.usage.output,
-                thinking=call.usage.thinking,
-                recorded=call,
+                output=usage.output,
+                thinking=usage.thinking,
+                recorded=call if call.usage else None,
             )
         )
     return steps
+
+
+def _assumed_usage(sizes: Sizes, actor: Actor, tool_calls: int) -> Usage:
+    name = actor.node.name
+    asking = tool_calls * sizes.of("call", name, TOOL_CALL).likely
+    output = asking or sizes.of("answer", name, ANSWER).likely
+    return Usage(output=output, thinking=sizes.thinking(actor).likely)
 
 
 def _growth(call: Call, later: Sequence[Call]) -> int:

@@ -58,7 +58,7 @@ def sort_calls(calls: Iterable[Call]) -> tuple[list[Recording], list[Call]]:
             continue
         if found := list(_recordings(group, group[0].run in simulated)):
             recordings += found
-            trusted += filter(_measured, group)
+            trusted += filter(_whole, group)
     return recordings, trusted
 
 
@@ -80,7 +80,7 @@ def _recordings(group: list[Call], simulator_seen: bool) -> Iterator[Recording]:
     judged = bool(graders.keys() - {SIMULATOR})  # ADK judges no case whose inference failed
     for session in sessions.values():
         own = [call for turn in session for call in turn if call.role == "agent"]
-        if not all(_measured(call) for call in own if call.billed) or not own[-1].billed:
+        if not all(_whole(call) for call in own if call.billed) or not own[-1].billed:
             continue
         waiting = any(tool.name != EXIT_LOOP for tool in own[-1].tool_calls)
         last_word = any(call.at >= own[-1].at for call in graders.get(SIMULATOR, ()))
@@ -89,15 +89,25 @@ def _recordings(group: list[Call], simulator_seen: bool) -> Iterator[Recording]:
                 run=group[0].run,
                 eval_set=label.eval_set,
                 case=label.case,
-                turns=[[call for call in turn if call.billed and call.usage] for turn in session],
+                turns=[[call for call in turn if _counts(call)] for turn in session],
                 graders=dict(graders),
                 concluded=last_word or not simulator_seen,
             )
 
 
+def _whole(call: Call) -> bool:
+    """Old result files show each call and its tools' results, but no usage."""
+    single = call.count == 1 and not call.summed
+    sized = call.usage is None or call.usage.prompt > 0
+    return single and sized and call.outcome == "answered" and call.basis == "reported"
+
+
 def _measured(call: Call) -> bool:
-    whole = call.outcome == "answered" and call.count == 1 and not call.summed
-    return whole and call.basis == "reported" and bool(call.usage and call.usage.prompt)
+    return _whole(call) and call.usage is not None
+
+
+def _counts(call: Call) -> bool:
+    return call.billed and (call.role == "agent" or call.usage is not None)
 
 
 def _steps(path: str) -> list[str]:

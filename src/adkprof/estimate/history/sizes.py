@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from adkprof.estimate import priors
-from adkprof.estimate.cast import TRANSFER
+from adkprof.estimate.cast import TRANSFER, Actor
 from adkprof.estimate.history.recordings import grader_of
 from adkprof.estimate.priors import Spread
 from adkprof.prices.book import clean_model_name
@@ -23,7 +23,10 @@ class Sizes:
         self.tools_called: set[str] = set()
         prefixes: dict[Hashable, int] = {}
         for call in calls:
-            assert call.usage is not None
+            if call.role == "agent":
+                self._add_tools(call)
+            if call.usage is None:
+                continue
             if call.latency is not None:
                 self._seconds[call.role].append(call.latency)
             if grader := grader_of(call):
@@ -37,15 +40,18 @@ class Sizes:
                 prefixes[thread] = call.usage.prompt
         self._mean_seconds = {role: sum(all) / len(all) for role, all in self._seconds.items()}
 
-    def __bool__(self) -> bool:
-        return any(self._seen.values())
-
     def of(self, what: str, name: str, prior: Spread) -> Spread:
         """`what` is "result", "call", "answer", "thinking", "grader output" or its thinking."""
         key = what, name, prior
         if key not in self._known:
             self._known[key] = prior.learned(self._seen.get((what, name), ()))
         return self._known[key]
+
+    def thinking(self, actor: Actor) -> Spread:
+        """Claude thinks only when it is asked to."""
+        llm = actor.llm
+        thinks = "claude" not in llm.model or llm.thinking_budget or llm.thinking_level
+        return self.of("thinking", actor.node.name, priors.THINKING if thinks else Spread(0, 0, 0))
 
     def knows(self, what: str, name: str) -> bool:
         return (what, name) in self._seen
@@ -65,6 +71,8 @@ class Sizes:
         self._seen["call" if asked else "answer", call.agent].append(
             call.usage.output // (asked or 1)
         )
+
+    def _add_tools(self, call: Call) -> None:
         self.tools_called.update(tool.name for tool in call.tool_calls)
         for result in call.tool_results:
             if result.name != TRANSFER:
