@@ -331,3 +331,35 @@ def test_the_limits_for_ci():
     assert status("--fail-on-unused") == (3, "adkprof: 1 unused tool: drop_table\n")
     Path("adkprof.toml").write_text('keep_tools = ["drop_table"]')
     assert status("--fail-on-unused") == (0, "")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"client": "interactions"},
+        {"model": "gpt-5", "client": "openai-responses", "backend": "openai"},
+        {"model": "openai/gpt-5", "client": "litellm", "backend": "openai"},
+        {"model": "gemini-2.5-flash", "backend": "vertex"},
+        {"tool_config": {"function_calling_config": {"mode": "NONE"}}},
+        {
+            "model": "claude-sonnet-4-6",
+            "client": "anthropic",
+            "tool_config": {"function_calling_config": {"mode": "NONE"}},
+        },
+    ],
+)
+def test_tools_are_weighed_whichever_client_sends_them(fields):
+    save_snapshot(llm_node("shop", **fields))
+    tools = tools_of(audit()["toolsets"][0])
+    assert (
+        tools["drop_table"]["tokens"]
+        > tools["execute_sql"]["tokens"]
+        > tools["list_tables"]["tokens"]
+    )
+
+
+@pytest.mark.parametrize("flags", [("--server", "a"), ("--state", "a=b"), ("--header", "a: b")])
+def test_a_flag_that_does_not_suit_the_target_is_refused(flags):
+    result = invoke("audit", save_snapshot(), *flags)
+    assert result.exit_code in (1, 2)
+    assert flags[0] in result.stderr

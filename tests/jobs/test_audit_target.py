@@ -210,7 +210,7 @@ def test_every_real_tool_list_is_weighed(corpus):
     for file in files:
         listed = json.loads(file.read_text())
         expected = sorted(
-            tool["name"] for tool in (listed["tools"] if "tools" in listed else listed)
+            tool["name"] for tool in (listed if isinstance(listed, list) else listed["tools"])
         )
         [audited] = invoke_json("audit", file)["toolsets"]
         assert names(audited) == expected

@@ -405,3 +405,14 @@ async def test_a_held_back_tool_that_adk_cannot_convert_does_not_stop_the_snapsh
     )
     [held] = [tool for tool in snapshot.root.llm.held_back if tool.name == "odd"]
     assert "row" in json.dumps(held.declaration)
+
+
+@needs_adk_2
+def test_adk_still_has_the_private_workflow_names():
+    from google.adk.workflow import Workflow
+
+    edges = [("START", lookup, FunctionTool(names), agent(parallel_worker=True))]
+    _, function, tool, worker = Workflow(name="flow", edges=edges).graph.nodes
+    assert function._func is lookup
+    assert (type(tool).__name__, type(worker).__name__) == ("_ToolNode", "_ParallelWorker")
+    assert worker._node.name == "shop"

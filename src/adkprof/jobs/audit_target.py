@@ -67,6 +67,8 @@ def open_command(command: str, opening: Opening) -> Target:
 
 
 def open_target(target: str, opening: Opening) -> Target:
+    if opening.servers and (is_url(target) or not is_saved(target)):
+        raise AdkprofError("--server picks servers from a client's config, and this is not one")
     if is_url(target):
         server = ServerConfig(url=target, sse=looks_like_sse(target), headers=dict(opening.headers))
         return _from_servers("", [server], opening)
@@ -74,6 +76,10 @@ def open_target(target: str, opening: Opening) -> Target:
         return _from_agent(target, opening)
     path = Path(target)
     match found := read_target(path):
+        case Snapshot() | ToolsList() if opening.servers:
+            raise AdkprofError(
+                f"--server picks servers from a client's config, and {path} is not one"
+            )
         case Snapshot():
             return Target(found, found.name, True)
         case ToolsList():

@@ -27,7 +27,7 @@ def obtain_snapshot(
     if is_saved(target):
         if state or reuse:
             flag = "--state" if state else "--reuse"
-            raise AdkprofError(f"{target} is already a snapshot: {flag} needs the agent itself")
+            raise AdkprofError(f"{flag} needs the agent itself, and {target} is a saved file")
         return read_snapshot(Path(target))
     earlier = read_snapshot(reuse) if reuse else None
     with working(f"Loading {target}"):

@@ -130,7 +130,7 @@ def _import_top_level(path: Path) -> ModuleType:
     sys.path.insert(0, str(path.parent))
     importlib.invalidate_caches()
     spec = importlib.util.find_spec(name) if name and "." not in name else None
-    if spec and set(spec.submodule_search_locations or [spec.origin]) == {str(path)}:
+    if spec and set(spec.submodule_search_locations or [spec.origin or ""]) == {str(path)}:
         return importlib.import_module(name)
     alias = f"{_identifier(name)}_{zlib.crc32(os.fsencode(path)):x}"
     source = path / "__init__.py" if path.is_dir() else path

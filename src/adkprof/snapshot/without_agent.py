@@ -43,7 +43,8 @@ async def ask_server(config: ServerConfig, timeout: float) -> Toolset:
         except AdkprofError as error:
             log.seek(max(0, log.seek(0, 2) - 2000))
             last = scrub(log.read().strip().rpartition("\n")[2], connection_of(toolset).secrets)
-            raise AdkprofError(f"{error}; it said: {last}" if last else str(error)) from error
+            hint = "; check its address and any header that it needs" if config.url else ""
+            raise AdkprofError(f"{error}; it said: {last}" if last else f"{error}{hint}") from error
         finally:
             await close(toolset)
     return Toolset(
