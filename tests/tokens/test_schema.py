@@ -130,6 +130,27 @@ def test_references_that_multiply_are_refused_at_the_limit(schema, model):
         weigh(schema, model)
 
 
+def test_a_doubling_chain_is_refused_without_being_written_out():
+    class Leaf(dict):
+        visits = 0
+
+        def items(self):
+            self.visits += 1
+            return super().items()
+
+    leaf = Leaf(TEXT)
+    with pytest.raises(AdkprofError, match="past the limit"):
+        normalise(doubling(60, leaf))
+    assert leaf.visits == 1
+
+
+def test_what_one_use_of_a_reference_adds_stays_out_of_the_others():
+    reference = {"$ref": "#/$defs/Name"}
+    uses = {"a": {**reference, "description": "Only a"}, "b": reference}
+
+    assert normalise({"properties": uses, "$defs": {"Name": TEXT}})["properties"]["b"] == TEXT
+
+
 def test_claude_is_sent_references_as_they_are():
     assert weigh(doubling(60, TEXT), "claude-sonnet-4-6") < 5_000
 

@@ -41,6 +41,7 @@ class _Expansion:
     def __init__(self, root: Any) -> None:
         self._root = root
         self._size = 0
+        self._written: dict[int, tuple[Schema, int]] = {}  # by a hash of the route, with its size
 
     def node(self, source: Any, within: tuple[str, ...]) -> Schema:
         """`within` holds the references that were followed to get here."""
@@ -83,7 +84,17 @@ class _Expansion:
             return {}
         if len(within) - len(set(within)) + (reference in within) >= RECURSION_LEVELS:
             return {"type": "object"}
-        self._spend(len(reference))
+        # A reference met again by the same route is paid for again, but not worked out again.
+        route = (*within, reference)
+        if (key := hash(route)) in self._written:
+            self._spend(self._written[key][1])
+        else:
+            start = self._size
+            self._spend(len(reference))
+            self._written[key] = self.node(self._target(reference), route), self._size - start
+        return dict(self._written[key][0])
+
+    def _target(self, reference: str) -> Any:
         target = self._root
         for step in unquote(reference).split("/")[1:]:
             step = step.replace("~1", "/").replace("~0", "~")
@@ -91,7 +102,7 @@ class _Expansion:
                 target = target[int(step)] if int(step) < len(target) else None
             else:
                 target = target.get(step) if isinstance(target, dict) else None
-        return self.node(target if reference.startswith("#") else None, (*within, reference))
+        return target if reference.startswith("#") else None
 
     def _spend(self, characters: int) -> None:
         self._size += characters
