@@ -83,6 +83,12 @@ def test_a_request_without_a_model_or_with_an_unknown_client_is_refused():
         count_prompt(request_with(), client="bedrock")
 
 
+@pytest.mark.parametrize("thing", [None, types.Content(parts=[types.Part(text="hello")])])
+def test_what_is_no_request_is_not_counted_as_an_empty_one(thing):
+    with pytest.raises(AdkprofError, match="pass an LlmRequest or a dict"):
+        count_prompt(thing, model=FLASH)
+
+
 def test_a_model_class_of_the_users_own_sends_what_its_model_takes():
     class Mine(BaseLlm):
         async def generate_content_async(self, llm_request, stream=False):

@@ -41,6 +41,8 @@ def count_prompt(
     where a streamed conversation pays for its earlier thinking again.
     """
     body = fields(request, "it")
+    if not isinstance(request, Mapping) and "contents" not in body:
+        raise AdkprofError(f"cannot count a {type(request).__name__}: pass an LlmRequest or a dict")
     requested = string(body.get("model"), "its model")
     model = model or requested
     if not model:
