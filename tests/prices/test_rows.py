@@ -196,3 +196,9 @@ def test_any_file_gives_prices_or_a_one_line_error(project, content):
     assert cost is not None or book.notes([call])
     change = book.outlook("acme", day=DAY).change
     assert change is None or change.day > DAY
+
+
+@pytest.mark.parametrize("backend", ["Vertex", "vertex_ai", "vertex-ai", "vertexai"])
+def test_a_discount_applies_however_vertex_is_spelled(book_with, backend):
+    book = book_with(f'[[discount]]\nbackend = "{backend}"\npercent = 20')
+    assert book.cost(make_call(backend="vertex", user=1_000_000)).total == Decimal("0.60")

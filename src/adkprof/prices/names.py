@@ -8,8 +8,10 @@ STANDARD = "standard"
 _BACKENDS = {
     "google": "gemini",
     "ollama_chat": "ollama",
+    "vertex-ai": "vertex",
     "vertex_ai": "vertex",
     "vertex_ai_beta": "vertex",
+    "vertexai": "vertex",
 }
 _FIRST_PARTY = ("gemini", "vertex", "anthropic", "openai")
 _STANDARD_TIERS = ("", "auto", "default", "on_demand", "unspecified", "traffic_type_unspecified")
