@@ -37,6 +37,16 @@ LOCAL = {
     ),
 }
 
+# Those of them that look at each turn without the others.
+TURN_BY_TURN = frozenset(
+    {
+        RESPONSE_MATCH,
+        HALLUCINATIONS,
+        "rubric_based_tool_use_quality_v1",
+        "rubric_based_final_response_quality_v1",
+    }
+)
+
 # Run by Vertex AI: one request for each turn, or one for the whole conversation.
 HOSTED_PER_TURN = frozenset({"safety_v1", COHERENCE})
 HOSTED_PER_CASE = frozenset(

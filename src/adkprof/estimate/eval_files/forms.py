@@ -64,8 +64,8 @@ def is_eval_set(path: Path) -> bool:
     try:
         document = read_json(path, limit=LIMIT)
     except AdkprofError:
-        return path.name.endswith((".evalset.json", ".test.json"))
-    return form_of(document) is not None or path.name.endswith(".evalset.json")
+        return path.name.lower().endswith((".evalset.json", ".test.json"))
+    return form_of(document) is not None or path.name.lower().endswith(".evalset.json")
 
 
 def find_eval_sets(folder: Path) -> Iterator[Path]:

@@ -141,7 +141,7 @@ def _suite(
     if runs is None:
         if in_config is not None:
             runs, runs_why = in_config, "the config's num_runs"
-        elif path.name.endswith(".test.json"):
+        elif path.name.lower().endswith(".test.json"):
             runs, runs_why = 2, "a guess: AgentEvaluator's default, for *.test.json"
         else:
             runs, runs_why = 1, "a guess: the default of adk eval"

@@ -1,6 +1,6 @@
 """Everything that a suite's config sets to work besides the agent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from google.adk.evaluation.eval_case import EvalCase
 from pydantic import ValidationError
@@ -11,6 +11,7 @@ from adkprof.estimate.eval_files import Suite
 from adkprof.estimate.history.recordings import Recording
 from adkprof.estimate.judges.calls import Grading
 from adkprof.estimate.judges.graders import Judge, Simulator, evaluator_class
+from adkprof.estimate.judges.rehearsal import Prompt
 from adkprof.estimate.judges.stand_in import quietly
 from adkprof.estimate.judges.transcript import Transcript
 from adkprof.estimate.judges.unrehearsed import (
@@ -78,17 +79,16 @@ class Panel:
         if not turns:
             return
         gradings = [self.simulating] if case.conversation_scenario else []
-        if gradings := gradings + self.judges:
-            transcript = whole = Transcript(case, turns, self._rubric_ids)
-            if recorded and len(recorded[1]) > len(turns):
-                whole = Transcript(case, recorded[1], self._rubric_ids)
-        for grading in gradings:
+        rehearse = whole = self._rehearser(case, turns)
+        if recorded and len(recorded[1]) > len(turns):
+            whole = self._rehearser(case, recorded[1])
+        for grading in gradings + self.judges:
             name = grading.grader.name
-            prompts, refusal = grading.rehearsal.prompts(transcript)
+            prompts, refusal = rehearse(grading)
             if not prompts and (refusal or grading.is_judge) and level is Level.LIKELY:
                 self._note_silence(name, refusal, case)
             if recorded:
-                rehearsed = prompts if whole is transcript else grading.rehearsal.prompts(whole)[0]
+                rehearsed = prompts if whole is rehearse else whole(grading)[0]
                 manner = grading.measured(recorded[0].graders.get(name, ()), rehearsed)
             else:
                 manner = grading.assumed(level)
@@ -101,6 +101,27 @@ class Panel:
         if self.matches_meaning:
             criterion = self.suite.criteria[metrics.ARGUMENT_MATCH]
             yield from matcher_calls(self._stage, criterion, turns, level)
+
+    def _rehearser(
+        self, case: EvalCase, turns: Sequence[Turn]
+    ) -> Callable[[Grading], tuple[list[Prompt], str]]:
+        """Single turns have far fewer shapes than conversations, so they are used where they do."""
+        transcripts: dict[bool, list[Transcript]] = {}
+
+        def rehearse(grading: Grading) -> tuple[list[Prompt], str]:
+            singly = len(turns) > 1 and grading.grader.name in metrics.TURN_BY_TURN
+            if singly not in transcripts:
+                parts = [[turn] for turn in turns] if singly else [turns]
+                transcripts[singly] = [Transcript(case, part, self._rubric_ids) for part in parts]
+            sent: list[Prompt] = []
+            for transcript in transcripts[singly]:
+                prompts, refusal = grading.rehearsal.prompts(transcript)
+                if refusal and not prompts:  # ADK writes every turn's prompt before it sends one
+                    return [], refusal
+                sent += prompts
+            return sent, ""
+
+        return rehearse
 
     def _note_silence(self, name: str, refusal: str, case: EvalCase) -> None:
         """A failure that we do not recognise may be the rehearsal's own, so it is not free."""
