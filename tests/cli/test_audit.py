@@ -146,7 +146,7 @@ def test_tools_are_kept_with_the_reason():
         tools=list(map(mcp_tool, names)),
         instruction="Call `by_words()`.",
         skills=[skill],
-        functions=[mcp_tool("transfer_to_agent")],
+        functions=[mcp_tool("transfer_to_agent"), mcp_tool("exit_loop")],
     )
     save_snapshot(node)
     write_evals("gate.evalset.json", "by_evals", rubric="Calls by_rubric first.")
@@ -163,7 +163,8 @@ def test_tools_are_kept_with_the_reason():
         "by_evals": "gate evals",
         "by_rubric": "gate rubrics",
         "added": "new since the runs",
-        "transfer_to_agent": "added by ADK",
+        "transfer_to_agent": "part of ADK",
+        "exit_loop": "part of ADK",
         "by": "",
         "spare": "",
     }
@@ -185,11 +186,10 @@ def test_an_eval_set_is_evidence_only_where_it_expects_tools():
     assert audit("--usage", "none.evalset.json")["saving"] is None
 
 
-def test_a_session_file_is_evidence():
-    save_snapshot()
+def write_session(name):
     event = {
         "id": "e1",
-        "invocationId": "i1",
+        "invocationId": "run1-0",
         "author": "shop",
         "timestamp": 1798718400.0,
         "modelVersion": FLASH,
@@ -201,7 +201,30 @@ def test_a_session_file_is_evidence():
         },
     }
     session = {"id": "s", "appName": "shop", "userId": "u", "state": {}, "events": [event]}
-    Path("s.session.json").write_text(json.dumps(session))
+    Path(name).write_text(json.dumps(session))
+
+
+def test_a_call_that_is_both_stored_and_in_a_file_is_evidence_once():
+    save_snapshot()
+    write_session("s.session.json")
+    record("get_job", instruction=9000 - sum(DECLARED.values()))
+    result = audit("--usage", "run1", "--usage", "s.session.json")
+    assert (result["evidence"]["calls"], result["evidence"]["invocations"]) == (1, 1)
+    assert tools_of(result["toolsets"][0])["get_job"]["calls"] == 1
+
+
+def test_a_folder_gives_its_eval_sets_and_the_runs_beside_them():
+    save_snapshot()
+    Path("evals").mkdir()
+    write_evals("evals/some.evalset.json", "execute_sql")
+    assert audit("--usage", "evals")["toolsets"][0]["tool_filter"] == ["execute_sql"]
+    write_session("evals/s.session.json")
+    assert audit("--usage", "evals")["toolsets"][0]["tool_filter"] == ["execute_sql", "get_job"]
+
+
+def test_a_session_file_is_evidence():
+    save_snapshot()
+    write_session("s.session.json")
     [toolset] = audit("--usage", "s.session.json")["toolsets"]
     assert toolset["tool_filter"] == ["get_job"]
     assert toolset["saving"]["per_call_usd"] == pytest.approx(

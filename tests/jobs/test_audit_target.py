@@ -93,6 +93,28 @@ def test_runs_are_evidence_for_a_list_only_when_named_and_whatever_the_prefix():
     assert filters == [(None, False), (None, False), (["get_job"], False)]
 
 
+def test_agents_that_give_one_server_different_prefixes_are_all_evidence():
+    Path("tools.json").write_text(json.dumps(TOOLS))
+    agents = {"bq_": "get_job", "dw_": "list_tables", "": "execute_sql"}
+    calls = [
+        make_call(
+            agent_path=("shop", f"{prefix}agent"),
+            tools={prefix + name: 100 for name in NAMES},
+            tool_calls=(ToolCall(prefix + called),),
+        )
+        for prefix, called in agents.items()
+    ]
+    by_chance = make_call(
+        agent_path=("bank",),
+        tools={"never_drop_table": 9},
+        tool_calls=(ToolCall("never_drop_table"),),
+    )
+    with Store.open(store_folder()) as store:
+        store.add_calls([*calls, by_chance])
+    [audited] = invoke_json("audit", "tools.json", "--usage", "all")["toolsets"]
+    assert audited["tool_filter"] == sorted(agents.values())
+
+
 def test_a_name_that_adk_keeps_for_itself_is_left_out():
     Path("tools.json").write_text(json.dumps([mcp_tool("transfer_to_agent"), mcp_tool("send")]))
     result = invoke_json("audit", "tools.json")
@@ -118,12 +140,13 @@ def test_the_official_time_server():
     assert (audited["name"], names(audited)) == ("mcp-time", ["convert_time", "get_current_time"])
 
 
-def test_a_streamable_http_server_gets_the_header():
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+def test_a_streamable_http_or_sse_server_gets_the_header(path):
     with subprocess.Popen(
-        [sys.executable, HTTP_SERVER], stdout=subprocess.PIPE, text=True
+        [sys.executable, HTTP_SERVER, path], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            url = f"http://127.0.0.1:{int(server.stdout.readline())}/mcp?key=hunter2222"
+            url = f"http://127.0.0.1:{int(server.stdout.readline())}/{path}?key=hunter2222"
             result = invoke_json("audit", url, "--header", "Authorization: Bearer open-sesame")
             refused = invoke(
                 "audit", url, "--header", "Authorization: Bearer hunter3333", "--timeout", 20

@@ -1,6 +1,7 @@
-"""The MCP SDK's own streamable-HTTP server on loopback. It prints its port, and wants a token."""
+"""The MCP SDK's own server on loopback, at /mcp or /sse. It prints its port, and wants a token."""
 
 import socket
+import sys
 
 import uvicorn
 from starlette.responses import PlainTextResponse
@@ -37,5 +38,6 @@ def guarded(app):
 if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
-    config = uvicorn.Config(guarded(server.streamable_http_app()), log_level="critical")
+    app = server.sse_app() if "sse" in sys.argv else server.streamable_http_app()
+    config = uvicorn.Config(guarded(app), log_level="critical")
     uvicorn.Server(config).run(sockets=[listener])

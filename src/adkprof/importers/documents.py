@@ -77,7 +77,9 @@ def _read_text(path: Path, found: Found) -> None:
     except AdkprofError as error:
         if ours:
             raise
-        raise ForeignFile(f"{error}; it should be {_KINDS}") from error
+        binary = isinstance(error.__cause__, UnicodeDecodeError)
+        cause = f"{path}: not UTF-8 text, perhaps binary or compressed" if binary else error
+        raise ForeignFile(f"{cause}; it should be {_KINDS}") from error
     if is_eval_csv(text):
         found.turns += read_eval_csv(text, datetime.fromtimestamp(path.stat().st_mtime, UTC))
     elif not documents:

@@ -38,7 +38,7 @@ def read_calls(paths: Sequence[Path]) -> CallSet:
     except ValueError as error:
         raise AdkprofError(f"{title}: {error}") from error
     if not (call_set.calls or found.reports):
-        raise AdkprofError(f"{title}: no model calls were found")
+        raise ForeignFile(f"{title}: no model calls were found")
     notes = [*call_set.notes, *gaps.passed_over(passed_over)]
     return replace(call_set, title=title, notes=list(dict.fromkeys(notes)))
 
@@ -54,7 +54,7 @@ def _read_folder(folder: Path, found: Found) -> list[str]:
             passed_over.append(path.name)
     if not read:
         others = f" among its {counted(len(passed_over), 'data file')}" if passed_over else ""
-        raise AdkprofError(f"{folder}: no eval result, session, trace or saved report{others}")
+        raise ForeignFile(f"{folder}: no eval result, session, trace or saved report{others}")
     return passed_over
 
 

@@ -12,10 +12,13 @@ from adkprof.analysis.audit.evidence import Evidence
 from adkprof.analysis.audit.keeping import Wanted
 from adkprof.analysis.documents.audit import Audit, TierSaving
 from adkprof.analysis.findings.ranking import ranked
+from adkprof.importers.files import read_calls
+from adkprof.importers.found import ForeignFile
 from adkprof.jobs.audit_target import Target
 from adkprof.jobs.progress import working
 from adkprof.jobs.sources import Sources
 from adkprof.jobs.workspace import Workspace
+from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note
 from adkprof.records.snapshot import Snapshot
 from adkprof.records.words import listed
@@ -62,14 +65,21 @@ def _evidence(workspace: Workspace, target: Target, usage: Sequence[str]) -> Evi
     snapshot = target.snapshot
     root = snapshot.name if target.is_agent else None
     evals = [name for name in usage if _holds_eval_sets(name)]
-    files = [name for name in usage if name not in evals and os.path.lexists(name)]
-    runs = [name for name in usage if name not in (*evals, *files)]
-    sources = [Sources(workspace, files).load()] if files else []
-    if runs or (not usage and root and workspace.store):
-        sources.append(Sources(workspace, runs, root_agent=root).load())
+    records = [name for name in usage if name not in evals or _holds_calls_too(name)]
+    source = CallSet.of(())
+    if records or (not usage and root and workspace.store):
+        source = Sources(workspace, records, root_agent=root).load()
     # A session file knows each event's author, but not the agents above it.
     agents = {node.name for node in snapshot.agents} if target.is_agent else None
-    return Evidence.of(sources, agents, _expected_turns(evals))
+    return Evidence.of(source, agents, _expected_turns(evals))
+
+
+def _holds_calls_too(name: str) -> bool:
+    """An agent's folder often has both its eval sets and their results."""
+    try:
+        return Path(name).is_dir() and bool(read_calls([Path(name)]).calls)
+    except ForeignFile:
+        return False
 
 
 def _holds_eval_sets(name: str) -> bool:

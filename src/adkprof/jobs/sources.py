@@ -23,7 +23,7 @@ class Sources:
 
     workspace: Workspace
     names: Sequence[str] = ()
-    root_agent: str | None = None
+    root_agent: str | None = None  # of the stored calls: a file may not show the root
     since: datetime | None = None
     until: datetime | None = None
 
@@ -114,9 +114,6 @@ class Sources:
         return CallSet.of(kept, notes=found.notes, title=found.title)
 
     def _covers(self, call: Call) -> bool:
-        # AgentEvaluator's CSV names no agent, and a file was named on purpose.
-        return (
-            (not call.agent_path or self.root_agent in (None, call.root_agent))
-            and (self.since is None or call.at >= self.since)
-            and (self.until is None or call.at < self.until)
+        return (self.since is None or call.at >= self.since) and (
+            self.until is None or call.at < self.until
         )

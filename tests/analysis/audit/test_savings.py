@@ -26,7 +26,7 @@ def audited(calls, *, sizes=SIZES, model=FLASH, held=()):
     )
     sent = {name: size for name, size in sizes.items() if name not in held}
     agent = WeighedAgent(node, node.llm, tools, make_call(tools=sent, model=model), False)
-    evidence = Evidence.of([CallSet.of(calls)], {"shop"})
+    evidence = Evidence.of(CallSet.of(calls), {"shop"})
     return build_audit([agent], evidence, Wanted(), PriceBook()).toolsets[0]
 
 

@@ -1,7 +1,7 @@
 """What recorded calls and eval sets say about which tools are used."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,6 +11,8 @@ from adkprof.records.call_set import CallSet
 
 # With n invocations, a tool that is needed in fewer than 3 of n may well have been missed.
 ENOUGH_INVOCATIONS = 30
+
+_Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -40,28 +42,20 @@ class Evidence:
     @classmethod
     def of(
         cls,
-        sources: Iterable[CallSet],
+        source: CallSet,
         agents: Collection[str] | None,
         eval_turns: Sequence[Sequence[str]] = (),
     ) -> Self:
         """Keeps the calls that these agents really made; any agent's when `agents` is None."""
-        calls: dict[tuple[str, object], Call] = {}
-        summed_invocations, summed_using, runs = 0, Counter[str](), []
-        for source in sources:
-            own = [call for call in source.calls if _is_evidence(call, agents)]
-            # Sums of one run can share an id; single calls that do are the same call.
-            calls |= {(c.id, (id(source), i) if c.summed else None): c for i, c in enumerate(own)}
-            if any(call.summed for call in own):
-                summed_invocations += source.invocations
-                summed_using.update(source.invocations_using)
-            ran = {call.run for call in own}
-            runs += [run.id for run in source.runs if run.id in ran or summed_invocations]
-        singles = CallSet.of(c for c in calls.values() if c.role == "agent" and not c.summed)
+        calls = [call for call in source.calls if _is_evidence(call, agents)]
+        summed = any(call.summed for call in calls)  # then only the source knows its invocations
+        counts = source if summed else CallSet.of(call for call in calls if call.role == "agent")
+        ran = {call.run for call in calls}
         return cls(
-            calls=list(calls.values()),
-            invocations=summed_invocations + singles.invocations,
-            invocations_using=summed_using + Counter(singles.invocations_using),
-            runs=runs,
+            calls=calls,
+            invocations=counts.invocations,
+            invocations_using=Counter(counts.invocations_using),
+            runs=[run.id for run in source.runs if summed or run.id in ran],
             eval_turns=eval_turns,
         )
 
@@ -107,19 +101,11 @@ class Evidence:
 
     def about_servers(self, agent: WeighedAgent) -> Self:
         """For tools that were listed with no agent: the calls of whichever agents used them."""
-        seen = {tool.name for call in self.calls for tool in call.tools}
-        seen |= {name for call in self.calls for name in _names(call)}
-        seen |= {name for turn in self.eval_turns for name in turn}
-        names: dict[str, str] = {}
-        for toolset in agent.llm.toolsets:
-            listed = {tool.name for tool in agent.tools if tool.toolset == toolset.name}
-            prefix = _likeliest_prefix(seen, listed)
-            names |= {prefix + name: name for name in listed}
-        users = {
-            call.agent_path
-            for call in self.calls
-            if any(name in names for name in (*_names(call), *(t.name for t in call.tools)))
-        }
+        seen: dict[_Path, set[str]] = defaultdict(set)
+        seen[()] = {name for turn in self.eval_turns for name in turn}
+        for call in self.calls:
+            seen[call.agent_path] |= {tool.name for tool in (*call.tools, *call.tool_calls)}
+        listed_as = _listed_names(seen, agent)
         calls = [
             replace(
                 call,
@@ -130,16 +116,18 @@ class Evidence:
                 ),
             )
             for call in self.calls
-            if call.agent_path in users
+            if (names := listed_as[call.agent_path])
         ]
+        anywhere = {wire: name for names in listed_as.values() for wire, name in names.items()}
+        using = Counter[str]()
+        for wire, invocations in self.invocations_using.items():
+            using[anywhere.get(wire, wire)] += invocations
         return replace(
             self,
             calls=calls,
             invocations=self.invocations if calls else 0,
-            invocations_using=Counter(
-                {names.get(n, n): i for n, i in self.invocations_using.items()}
-            ),
-            eval_turns=[[names.get(name, name) for name in turn] for turn in self.eval_turns],
+            invocations_using=using,
+            eval_turns=[[listed_as[()].get(n, n) for n in turn] for turn in self.eval_turns],
         )
 
 
@@ -152,10 +140,25 @@ def _names(call: Call) -> list[str]:
     return [tool.name for tool in call.tool_calls for _ in range(min(tool.times, 1000))]
 
 
-def _likeliest_prefix(seen: Collection[str], listed: Collection[str]) -> str:
-    """An agent may have given the server a `tool_name_prefix`."""
+def _listed_names(
+    seen: Mapping[_Path, Collection[str]], agent: WeighedAgent
+) -> dict[_Path, dict[str, str]]:
+    """Per agent, the listed tool behind each name. Each may have its own `tool_name_prefix`."""
+    names: dict[_Path, dict[str, str]] = {path: {} for path in seen}
+    for toolset in agent.llm.toolsets:
+        listed = {tool.name for tool in agent.tools if tool.toolset == toolset.name}
+        likeliest = {path: _likeliest_prefix(own, listed) for path, own in seen.items()}
+        surest = max(likeliest.values(), key=lambda found: found[1])
+        for path, (prefix, votes) in likeliest.items():
+            if votes > 1 or surest[1] == 1 or prefix in ("", surest[0]):  # one match may be chance
+                names[path] |= {prefix + n: n for n in listed if prefix + n in seen[path]}
+    return names
+
+
+def _likeliest_prefix(seen: Collection[str], listed: Collection[str]) -> tuple[str, int]:
+    """And how many names it explains."""
     votes = Counter[str]({"": 0})
     for name in sorted(seen):
         cuts = [0, *(i + 1 for i, letter in enumerate(name) if letter == "_")]
         votes.update(name[:cut] for cut in cuts if name[cut:] in listed)
-    return votes.most_common(1)[0][0]
+    return votes.most_common(1)[0]

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from adkprof.analysis.audit.evidence import Use
 from adkprof.analysis.audit.weighed import WeighedAgent, WeighedTool
 from adkprof.analysis.documents.audit import Status
+from adkprof.analysis.findings.evidence import ADK_TOOLS
 from adkprof.records.snapshot import Toolset
-
-_ADDED_BY_ADK = ("transfer_to_agent", "set_model_response", "finish_task", "load_mcp_resource")
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ def _verdicts(agent: WeighedAgent, use: Use, wanted: Wanted) -> list[Verdict]:
             return Verdict("held_back")
         if use.called[tool.name]:
             return Verdict("used")
-        if names[1] in _ADDED_BY_ADK or toolset.type == "SkillToolset":
-            return Verdict("kept", "added by ADK")
+        if names[1] in ADK_TOOLS or toolset.type == "SkillToolset":
+            return Verdict("kept", "part of ADK")
         naming = (where for where, text in texts.items() if any(_says(text, n) for n in names))
         if reason := wanted.names(*names) or next(naming, ""):
             return Verdict("kept", reason)
