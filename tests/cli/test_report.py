@@ -120,7 +120,7 @@ def test_an_incomplete_total_reads_at_least(project):
 def test_the_extension_of_the_output_file_picks_the_format(two_runs, project):
     result = invoke("report", "-o", "out/report.md")
     assert (result.exit_code, result.stdout) == (0, "")
-    assert (project / "out/report.md").read_text().startswith("## \\$0.0259 · 3 calls")
+    assert (project / "out/report.md").read_text().startswith("## $0.0259 · 3 calls")
 
 
 @pytest.mark.parametrize(

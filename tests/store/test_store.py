@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -51,7 +52,9 @@ def test_sums_report_what_single_calls_report_in_any_window(calls, minutes):
     wanted = [call for call in calls if since <= call.at < until]
     with TemporaryDirectory() as folder, Store.open(Path(folder)) as store:
         store.add_calls(calls[:3])
-        store.add_calls(calls[3:])
+        with patch("adkprof.store.writing._CALLS_BETWEEN_SUMS", 4):
+            for call in calls[3:]:
+                store.add_calls([call])
         summed = store.load(Selection(since=since, until=until), detail=0)
     book = PriceBook()
     large, small = (build_profile(each, book, by="day") for each in (summed, CallSet.of(wanted)))
@@ -105,6 +108,14 @@ def test_pruning_deletes_old_runs_with_all_that_only_they_used(store):
     assert list(store.calls(EVERYTHING)) == [kept]
     tables = ("runs", "groups", "invocations", "tool_sets", "declarations", "notes")
     assert [rows(store, table) for table in tables] == [1, 1, 1, 1, 1, 0]
+
+
+def test_a_run_that_is_pruned_while_it_records_goes_on_from_nothing(store):
+    store.add_calls([make_call(run="live", prompt=1) for _ in range(200)])
+    with Store(store.path) as other:
+        other.delete_runs(["live"])
+    store.add_calls([make_call(run="live", prompt=7) for _ in range(3)])
+    assert [(total.count, total.usage.prompt) for total in store.sums(EVERYTHING)] == [(3, 21)]
 
 
 def test_a_run_is_found_by_the_start_of_its_id_unless_that_is_ambiguous(store):

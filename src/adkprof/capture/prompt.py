@@ -9,6 +9,7 @@ from google.genai import types
 from adkprof.backends.counting import count_prompt
 from adkprof.records.call import Role
 from adkprof.records.prompt import PromptCount, Segment
+from adkprof.tokens.tools import stand_ins_for
 from adkprof.tokens.pasted import count_pasted
 
 if TYPE_CHECKING:
@@ -69,7 +70,18 @@ class Prompt:
 
 
 def _copy(config: Any) -> Any:
-    return config.model_copy(update={"tools": config.tools and list(config.tools)})
+    return config.model_copy(update={"tools": config.tools and list(map(_lasting, config.tools))})
+
+
+def _lasting(tool: Any) -> Any:
+    """ADK builds the declarations anew for each call.
+
+    They are recognised here, while the processor still has them at hand: keeping them for the
+    background thread costs several times as much.
+    """
+    declarations = getattr(tool, "function_declarations", None)
+    known = stand_ins_for(declarations) if declarations else None
+    return {"function_declarations": known} if known else tool
 
 
 def _with_declared_functions(config: Any, backend: str) -> Any:

@@ -1,6 +1,7 @@
 """Calls to and from the store's columns. The keys and their order are part of the format."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,6 +11,7 @@ from adkprof.records.prompt import Segment, Tool, ToolResult, split_schemas
 from adkprof.records.usage import USAGE_FIELDS, Usage, usage_values
 
 USAGE_COLUMNS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
+CALL_COLUMNS = ("id", "at", "invocation", *USAGE_COLUMNS, "detail")
 
 _SHARED = (
     "agent_path",
@@ -59,13 +61,13 @@ def unpack_shared(text: str, run: str, tools: tuple[Tool, ...]) -> dict[str, Any
 
 
 def pack_call(call: Call) -> tuple[Any, ...]:
-    """The usage columns, then `detail`."""
+    """The values of `CALL_COLUMNS`."""
     detail = _pack_detail(call, _with_schemas_as_one(call.segments), skip=USAGE_COLUMNS)
     usage = (getattr(call.usage, name, None) for name in USAGE_COLUMNS)
-    return (*usage, to_json(detail))
+    return (call.id, pack_time(call.at), call.invocation, *usage, to_json(detail))
 
 
-def unpack_call(row: tuple[Any, ...], shared: dict[str, Any], *, per_tool: bool = True) -> Call:
+def unpack_call(row: Sequence[Any], shared: dict[str, Any], *, per_tool: bool = True) -> Call:
     id, at, invocation, *counts, text = row
     detail = json.loads(text)
     segments: list[Segment] = []

@@ -11,9 +11,8 @@ from typing import Any
 
 from adkprof.records.call import Call
 from adkprof.records.run import Note, Run
-from adkprof.records.sums import sum_like_calls
 from adkprof.store.packing import (
-    USAGE_COLUMNS,
+    CALL_COLUMNS,
     pack_time,
     to_json,
     unpack_call,
@@ -23,7 +22,7 @@ from adkprof.store.packing import (
 )
 from adkprof.store.tool_sets import load_tools
 
-_CALL_COLUMNS = ", ".join(("calls.id", "at", "invocation", *USAGE_COLUMNS, "detail"))
+_CALL_COLUMNS = ", ".join(CALL_COLUMNS)
 _IN_WINDOW = "at >= :since AND at < :until"
 
 
@@ -78,7 +77,7 @@ class Query:
     def calls(self, *, per_tool: bool = True) -> Iterator[Call]:
         """In time order, in constant memory. Without `per_tool`, all schemas are one segment."""
         for group, *row in self._rows(f"{self._select_calls()} ORDER BY at, calls.pk"):
-            yield unpack_call(tuple(row), self._shared(group), per_tool=per_tool)
+            yield unpack_call(row, self._shared(group), per_tool=per_tool)
 
     def latest_calls(self, limit: int) -> list[Call]:
         # Starting at the selection's last call keeps the walk short for an old run too.
@@ -87,23 +86,27 @@ class Query:
             f"{self._select_calls('INDEXED BY calls_by_time')} AND at <= ({last})"
             f" ORDER BY at DESC, calls.pk DESC LIMIT {limit:d}"
         )
-        return [unpack_call(tuple(row), self._shared(group)) for group, *row in rows][::-1]
+        return [unpack_call(row, self._shared(group)) for group, *row in rows][::-1]
 
     def sums(self) -> Iterator[Call]:
-        """One per group, in time order."""
+        """The sum of each group that lies within the window, and single calls for the rest."""
         groups = self._rows(
             "SELECT pk, first_at, first_at >= :since AND last_at < :until, sum FROM groups"
-            f" WHERE {self._where} ORDER BY first_at"
+            f" WHERE {self._where} AND sum IS NOT NULL ORDER BY first_at"
         )
+        summed = "pk <= (SELECT summed_through FROM store)"
         for group, first_at, whole, text in groups:
             shared = self._shared(group)
             if whole:
                 yield unpack_sum(text, first_at, shared)
             else:
                 rows = self._rows(
-                    f"SELECT {_CALL_COLUMNS} FROM calls WHERE grp = {group:d} AND {_IN_WINDOW}"
+                    f"SELECT {_CALL_COLUMNS} FROM calls"
+                    f" WHERE grp = {group:d} AND {_IN_WINDOW} AND {summed}"
                 )
-                yield from sum_like_calls(unpack_call(row, shared) for row in rows)
+                yield from (unpack_call(row, shared) for row in rows)
+        latest = f"{self._select_calls('NOT INDEXED')} AND pk > (SELECT summed_through FROM store)"
+        yield from (unpack_call(row, self._shared(group)) for group, *row in self._rows(latest))
 
     def invocations(self) -> tuple[int, Counter[str]]:
         """How many there are, and how many called each tool."""

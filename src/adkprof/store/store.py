@@ -15,7 +15,7 @@ from adkprof.store.database import FILE_NAME, connect, explained, transaction
 from adkprof.store.packing import pack_time
 from adkprof.store.reading import Query, Selection, unpack_run
 from adkprof.store.tool_sets import delete_unused_tools
-from adkprof.store.writing import save_calls, save_run
+from adkprof.store.writing import CallWriter, delete_run, save_run
 
 # Up to this many calls are loaded one by one. Past it they are summed, to the same totals.
 DETAIL_LIMIT = 2000
@@ -27,6 +27,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = connect(path)
+        self._writer = CallWriter(self._db)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -50,20 +51,23 @@ class Store:
     @property
     def hash_key(self) -> bytes:
         with self._reading():
-            return bytes(self._db.execute("SELECT hash_key FROM secret").fetchone()[0])
+            return bytes(self._db.execute("SELECT hash_key FROM store").fetchone()[0])
 
     def add_run(self, run: Run) -> None:
         with self._writing():
             save_run(self._db, run)
 
     def add_calls(self, calls: Iterable[Call]) -> None:
-        with self._writing():
-            save_calls(self._db, calls)
+        with explained(self.path):
+            self._writer.add(list(calls))
 
     def add_note(self, run_id: str, note: Note) -> None:
         with self._writing():
-            values = (save_run(self._db, Run(id=run_id)), note.id, note.message)
-            self._db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", values)
+            save_run(self._db, Run(id=run_id))
+            self._db.execute(
+                "INSERT OR IGNORE INTO notes SELECT pk, ?, ? FROM runs WHERE id = ?",
+                (note.id, note.message, run_id),
+            )
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """Newest first."""
@@ -144,7 +148,7 @@ class Store:
         # A transaction each, so that a process that is recording never waits long.
         for id in ids:
             with self._writing():
-                self._db.execute("DELETE FROM runs WHERE id = ?", (id,))
+                delete_run(self._db, id)
         if ids:
             with self._writing():
                 delete_unused_tools(self._db)

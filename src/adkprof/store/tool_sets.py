@@ -27,21 +27,23 @@ def save_tools(db: sqlite3.Connection, tools: tuple[Tool, ...]) -> int | None:
     if row := db.execute("SELECT pk FROM tool_sets WHERE digest = ?", (key,)).fetchone():
         return int(row[0])
     members = [
-        (tool.name, tool.tokens, tool.output_schema_tokens, _save_declaration(db, tool.declaration))
-        for tool in tools
+        (tool.name, tool.tokens, tool.output_schema_tokens, row)
+        for tool, row in zip(tools, _save_declarations(db, tools), strict=True)
     ]
     insert = "INSERT INTO tool_sets (digest, tools) VALUES (?, ?)"
     return db.execute(insert, (key, to_json(members))).lastrowid
 
 
-def load_tools(db: sqlite3.Connection, pk: int | None) -> tuple[Tool, ...]:
+def load_tools(
+    db: sqlite3.Connection, pk: int | None, *, declarations: bool = True
+) -> tuple[Tool, ...]:
     if pk is None:
         return ()
     (members,) = db.execute("SELECT tools FROM tool_sets WHERE pk = ?", (pk,)).fetchone()
     select = "SELECT json FROM declarations WHERE pk = ?"
     return tuple(
-        Tool(name, tokens, output_tokens, db.execute(select, (declaration,)).fetchone()[0])
-        for name, tokens, output_tokens, declaration in json.loads(members)
+        Tool(name, tokens, output, db.execute(select, (row,)).fetchone()[0] if declarations else "")
+        for name, tokens, output, row in json.loads(members)
     )
 
 
@@ -56,9 +58,18 @@ def delete_unused_tools(db: sqlite3.Connection) -> None:
     )
 
 
-def _save_declaration(db: sqlite3.Connection, declaration: str) -> int:
-    key = digest(declaration)
+def _save_declarations(db: sqlite3.Connection, tools: tuple[Tool, ...]) -> list[int]:
+    """Many rows to a statement, for the reason given in writing.py."""
+    keys = [digest(tool.declaration) for tool in tools]
     # SQLite takes no lone surrogates, and JSON reads this escape back as the same character.
-    text = declaration.encode(errors="backslashreplace").decode()
-    db.execute("INSERT OR IGNORE INTO declarations (digest, json) VALUES (?, ?)", (key, text))
-    return int(db.execute("SELECT pk FROM declarations WHERE digest = ?", (key,)).fetchone()[0])
+    texts = [tool.declaration.encode(errors="backslashreplace").decode() for tool in tools]
+    marks = ", ".join(["(?, ?)"] * len(tools))
+    values = [value for pair in zip(keys, texts, strict=True) for value in pair]
+    db.execute(f"INSERT OR IGNORE INTO declarations (digest, json) VALUES {marks}", values)
+    (found,) = db.execute(
+        "SELECT json_group_object(hex(digest), pk) FROM declarations"
+        f" WHERE digest IN ({', '.join('?' * len(keys))})",
+        keys,
+    ).fetchone()
+    rows = json.loads(found)
+    return [rows[key.hex().upper()] for key in keys]

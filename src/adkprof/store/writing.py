@@ -1,99 +1,107 @@
-"""Adds runs and calls. The caller holds the transaction."""
+"""Adds runs and calls.
+
+Each SQL statement gives up the interpreter lock, and a busy agent takes 5 ms to give it back. So
+a batch of calls is one statement, and the groups' sums catch up only now and then.
+"""
 
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Sequence
 
 from adkprof.records.call import Call
 from adkprof.records.run import Run
 from adkprof.records.sums import add_up, likeness
+from adkprof.store.database import transaction
 from adkprof.store.packing import (
+    CALL_COLUMNS,
     pack_call,
     pack_shared,
     pack_sum,
     pack_time,
     to_json,
+    unpack_call,
     unpack_shared,
     unpack_sum,
 )
-from adkprof.store.tool_sets import digest, save_tools, tools_digest
+from adkprof.store.tool_sets import digest, load_tools, save_tools, tools_digest
+
+_CALLS_BETWEEN_SUMS = 128
+_REMEMBERED_GROUPS = 1024
+_INSERT_CALLS = "INSERT INTO calls (grp, {}) SELECT {} FROM json_each(?)".format(
+    ", ".join(CALL_COLUMNS),
+    ", ".join(f"json_extract(value, '$[{i}]')" for i in range(1 + len(CALL_COLUMNS))),
+)
 
 
-def save_run(db: sqlite3.Connection, run: Run) -> int:
-    if row := db.execute("SELECT pk FROM runs WHERE id = ?", (run.id,)).fetchone():
-        return int(row[0])
-    return _insert(
-        db,
-        "INSERT INTO runs (id, started, command, tier) VALUES (?, ?, ?, ?)",
+class CallWriter:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._groups: dict[Hashable, int] = {}
+
+    def add(self, calls: Sequence[Call]) -> None:
+        if len(self._groups) > _REMEMBERED_GROUPS:
+            self._groups.clear()
+        try:
+            last = self._insert(calls)
+        except sqlite3.IntegrityError:  # the run was pruned while it was still being recorded
+            self._groups.clear()
+            last = self._insert(calls)
+        if last // _CALLS_BETWEEN_SUMS > (last - len(calls)) // _CALLS_BETWEEN_SUMS:
+            with transaction(self._db):
+                _update_sums(self._db)
+
+    def _insert(self, calls: Sequence[Call]) -> int:
+        rows = [(self._group_of(call), *pack_call(call)) for call in calls]
+        return self._db.execute(_INSERT_CALLS, (to_json(rows),)).lastrowid or 0
+
+    def _group_of(self, call: Call) -> int:
+        key = call.run, likeness(call), tools_digest(call.tools)
+        if key not in self._groups:
+            with transaction(self._db):
+                group = _save_group(self._db, call, digest(to_json(key[1]) + key[2].hex()))
+            self._groups[key] = group
+        return self._groups[key]
+
+
+def save_run(db: sqlite3.Connection, run: Run) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO runs (id, started, command, tier) VALUES (?, ?, ?, ?)",
         (run.id, pack_time(run.started), run.command.encode(errors="replace").decode(), run.tier),
     )
 
 
-def save_calls(db: sqlite3.Connection, calls: Iterable[Call]) -> None:
-    runs: dict[str, int] = {}
-    groups: dict[tuple[int, bytes], list[Call]] = defaultdict(list)
-    invocations: dict[tuple[int, str], list[Call]] = defaultdict(list)
-    for call in calls:
-        if call.run not in runs:
-            # The run is normally there. It is not if it was pruned while still recording.
-            runs[call.run] = save_run(db, Run(id=call.run, started=call.at))
-        run = runs[call.run]
-        groups[run, digest(to_json(likeness(call)) + tools_digest(call.tools).hex())].append(call)
-        if call.invocation and call.billed:
-            invocations[run, call.invocation].append(call)
-    for (run, key), members in groups.items():
-        group = _add_to_group(db, run, key, members)
-        db.executemany(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(c.id, group, pack_time(c.at), c.invocation, *pack_call(c)) for c in members],
-        )
-    for (run, _), members in invocations.items():
-        _add_to_invocation(db, run, members)
+def _save_group(db: sqlite3.Connection, call: Call, key: bytes) -> int:
+    save_run(db, Run(id=call.run, started=call.at))
+    (run,) = db.execute("SELECT pk FROM runs WHERE id = ?", (call.run,)).fetchone()
+    at, tool_set = pack_time(call.at), save_tools(db, call.tools)
+    db.execute(
+        "INSERT OR IGNORE INTO groups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, NULL)",
+        (run, key, call.root_agent, pack_shared(call), tool_set, at, at),
+    )
+    select = "SELECT pk FROM groups WHERE run = ? AND digest = ?"
+    return int(db.execute(select, (run, key)).fetchone()[0])
 
 
-def _add_to_group(db: sqlite3.Connection, run: int, key: bytes, calls: list[Call]) -> int:
-    first, (first_at, last_at) = calls[0], _span(calls)
-    row = db.execute(
-        "SELECT pk, shared, first_at, sum FROM groups WHERE run = ? AND digest = ?", (run, key)
+def _update_sums(db: sqlite3.Connection) -> None:
+    """From the rows, since other processes write them too, and may have died since."""
+    (text,) = db.execute(
+        f"SELECT json_group_array(json_array(grp, {', '.join(CALL_COLUMNS)})) FROM calls"
+        " WHERE pk > (SELECT summed_through FROM store)"
     ).fetchone()
-    if row is None:
-        shared = (first.root_agent, pack_shared(first), save_tools(db, first.tools))
-        return _insert(
-            db,
-            "INSERT INTO groups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (run, key, *shared, first_at, last_at, len(calls), pack_sum(add_up(calls))),
-        )
-    pk, shared_text, began, text = row
-    so_far = unpack_sum(text, began, unpack_shared(shared_text, first.run, first.tools))
-    db.execute(
-        "UPDATE groups SET first_at = min(first_at, ?), last_at = max(last_at, ?),"
-        " size = size + ?, sum = ? WHERE pk = ?",
-        (first_at, last_at, len(calls), pack_sum(add_up([so_far, *calls])), pk),
-    )
-    return int(pk)
+    waiting = defaultdict(list)
+    for group, *row in json.loads(text):
+        waiting[group].append(row)
+    for group, rows in waiting.items():
+        select = "SELECT shared, tool_set, first_at, sum FROM groups WHERE pk = ?"
+        shared_text, tool_set, first_at, so_far = db.execute(select, (group,)).fetchone()
+        shared = unpack_shared(shared_text, "", load_tools(db, tool_set, declarations=False))
+        calls = [unpack_sum(so_far, first_at, shared)] if so_far else []
+        calls += [unpack_call(row, shared) for row in rows]
+        db.execute("UPDATE groups SET sum = ? WHERE pk = ?", (pack_sum(add_up(calls)), group))
+    db.execute("UPDATE store SET summed_through = (SELECT coalesce(max(pk), 0) FROM calls)")
 
 
-def _add_to_invocation(db: sqlite3.Connection, run: int, calls: list[Call]) -> None:
-    key = (run, calls[0].invocation)
-    called = {tool.name for call in calls for tool in call.tool_calls}
-    select = "SELECT tools_called FROM invocations WHERE run = ? AND id = ?"
-    if row := db.execute(select, key).fetchone():
-        called.update(json.loads(row[0]))
-    db.execute(
-        "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE"
-        " SET first_at = min(first_at, excluded.first_at),"
-        " last_at = max(last_at, excluded.last_at), tools_called = excluded.tools_called",
-        (*key, calls[0].root_agent, *_span(calls), to_json(sorted(called))),
-    )
-
-
-def _span(calls: list[Call]) -> tuple[int, int]:
-    times = [call.at for call in calls]
-    return pack_time(min(times)), pack_time(max(times))
-
-
-def _insert(db: sqlite3.Connection, statement: str, values: tuple[object, ...]) -> int:
-    pk = db.execute(statement, values).lastrowid
-    assert pk is not None
-    return pk
+def delete_run(db: sqlite3.Connection, id: str) -> None:
+    db.execute("DELETE FROM runs WHERE id = ?", (id,))
+    _update_sums(db)  # or new calls could take the numbers of deleted ones, and pass for summed

@@ -19,6 +19,7 @@ class _Seen(NamedTuple):
     read: FunctionReader
     declarations: list[Any]  # a private copy: callbacks edit theirs in place
     tools: tuple[Tool, ...]
+    stand_ins: list[Any]  # the same as JSON, which no one else may edit
 
 
 # Only ever replaced whole, so threads need no lock.
@@ -36,15 +37,22 @@ def count_declarations(
         return ()
     declarations = list(declarations)
     for seen in _recent:
-        if seen.rule is rule and seen.read == read and seen.declarations == declarations:
+        same_rule = seen.rule is rule and seen.read == read
+        if same_rule and (seen.stand_ins == declarations or seen.declarations == declarations):
             break
     else:
         copy = _copy(declarations)
-        seen = _Seen(rule, read, copy, tuple(_tool(each, read, rule) for each in declarations))
+        tools = tuple(_tool(each, read, rule) for each in declarations)
+        seen = _Seen(rule, read, copy, tools, [json.loads(tool.declaration) for tool in tools])
         if copy != declarations:  # another thread edited them meanwhile
             return seen.tools
     _recent = (seen, *(other for other in _recent if other is not seen))[:_LISTS_KEPT]
     return seen.tools
+
+
+def stand_ins_for(declarations: list[Any]) -> list[Any] | None:
+    """If equal ones were counted lately: lasting copies, which are recognised at once."""
+    return next((seen.stand_ins for seen in _recent if seen.declarations == declarations), None)
 
 
 def _tool(declaration: Any, read: FunctionReader, rule: Rule) -> Tool:

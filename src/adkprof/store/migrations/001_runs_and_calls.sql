@@ -1,9 +1,12 @@
 -- Format 1. Nothing here is user content: only names, sizes, tool declarations and keyed hashes.
 -- Times are microseconds since 1970, UTC. Dollars are not stored: they are derived when reported.
 
--- One row. The key makes hashes useless for guessing content, and never leaves this file.
-CREATE TABLE secret (hash_key BLOB NOT NULL);
-INSERT INTO secret VALUES (randomblob(32));
+-- One row.
+CREATE TABLE store (
+    hash_key BLOB NOT NULL,  -- makes hashes useless for guessing content; never leaves this file
+    summed_through INTEGER NOT NULL  -- the last calls.pk that `groups.sum` includes
+);
+INSERT INTO store VALUES (randomblob(32), 0);
 
 CREATE TABLE runs (
     pk INTEGER PRIMARY KEY,
@@ -36,9 +39,9 @@ CREATE TABLE tool_sets (
 );
 
 -- The like calls of one run and day. A group holds what they share, so that a call's own row is
--- small, and their running sum, so that a large report reads no calls at all.
+-- small, and their running sum, so that a large report reads only the last few calls.
 CREATE TABLE groups (
-    pk INTEGER PRIMARY KEY,
+    pk INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused: a writer may remember a pruned one
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     digest BLOB NOT NULL,  -- of all that the calls share, context band and tool set included
     root_agent TEXT NOT NULL,
@@ -47,7 +50,7 @@ CREATE TABLE groups (
     first_at INTEGER NOT NULL,
     last_at INTEGER NOT NULL,
     size INTEGER NOT NULL,  -- rows in `calls`
-    sum TEXT NOT NULL,  -- JSON: count, usage, segments and tool calls
+    sum TEXT,  -- JSON: count, usage, segments and tool calls
     UNIQUE (run, digest)
 );
 
@@ -59,7 +62,7 @@ CREATE TABLE invocations (
     root_agent TEXT NOT NULL,
     first_at INTEGER NOT NULL,
     last_at INTEGER NOT NULL,
-    tools_called TEXT NOT NULL,  -- JSON: sorted names
+    tools_called TEXT NOT NULL,  -- JSON: names
     UNIQUE (run, id)
 );
 
@@ -80,3 +83,25 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_group ON calls (grp, at);
 CREATE INDEX calls_by_time ON calls (at);
+
+-- In SQL, so that recording a batch of calls is one statement.
+CREATE TRIGGER count_call AFTER INSERT ON calls BEGIN
+    UPDATE groups
+    SET first_at = min(first_at, new.at), last_at = max(last_at, new.at), size = size + 1
+    WHERE pk = new.grp;
+
+    INSERT INTO invocations
+    SELECT NULL, run, new.invocation, root_agent, new.at, new.at, (
+        SELECT json_group_array(DISTINCT json_extract(value, '$[0]'))
+        FROM json_each(new.detail, '$.t')
+    )
+    FROM groups
+    WHERE pk = new.grp AND new.invocation != '' AND json_extract(shared, '$.outcome') != 'rejected'
+    ON CONFLICT (run, id) DO UPDATE
+    SET first_at = min(first_at, new.at), last_at = max(last_at, new.at), tools_called = (
+        SELECT json_group_array(value) FROM (
+            SELECT value FROM json_each(tools_called)
+            UNION SELECT value FROM json_each(excluded.tools_called)
+        )
+    );
+END;

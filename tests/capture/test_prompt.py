@@ -1,0 +1,33 @@
+from google.adk.models import LlmRequest
+from google.genai import types
+
+from adkprof import count_prompt
+from adkprof.capture.prompt import Prompt
+
+FLASH = "gemini-3.8-flash"
+
+
+def request_with(schema):
+    declaration = types.FunctionDeclaration(name="find", parameters_json_schema=schema)
+    config = types.GenerateContentConfig(tools=[types.Tool(function_declarations=[declaration])])
+    return LlmRequest(model=FLASH, contents=[types.UserContent("Hi")], config=config)
+
+
+def recorded(request, model=FLASH):
+    return Prompt.of_request(request, "gemini", streamed=False).count(model, "gemini")
+
+
+def test_known_declarations_count_as_fresh_ones_do_under_any_model():
+    schema = {"type": "object", "properties": {"shelf": {"type": "string"}}}
+    first = recorded(request_with(schema))
+    assert recorded(request_with(schema)).tools is first.tools
+    older = "gemini-2.5-flash"
+    assert recorded(request_with(schema), older) == count_prompt(request_with(schema), older)
+
+
+def test_a_schema_edited_in_place_is_counted_again():
+    schema = {"type": "object", "properties": {"aisle": {"type": "string"}}}
+    request = request_with(schema)
+    before = recorded(request).total
+    schema["properties"]["aisle"]["description"] = "one two three four five"
+    assert recorded(request).total >= before + 5
