@@ -9,8 +9,8 @@ from google.genai import types
 from adkprof.backends.counting import count_prompt
 from adkprof.records.call import Role
 from adkprof.records.prompt import PromptCount, Segment
-from adkprof.tokens.tools import stand_ins_for
 from adkprof.tokens.pasted import count_pasted
+from adkprof.tokens.tools import stand_ins_for
 
 if TYPE_CHECKING:
     from google.adk.models.llm_request import LlmRequest

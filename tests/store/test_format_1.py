@@ -1,0 +1,106 @@
+"""`fixtures/format-1/runs.db` holds exactly these calls. Every later version must open it whole."""
+
+import shutil
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from adkprof.records.call import Call, EvalLabel, Fingerprint, ToolCall
+from adkprof.records.prompt import Segment, Tool, ToolResult
+from adkprof.records.run import Note, Run
+from adkprof.records.usage import Usage
+from adkprof.store import Selection, Store
+from tests.support.calls import FLASH, WHEN
+from tests.support.command import invoke_json
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/format-1/runs.db"
+
+RUN = Run(id="0123456789ab", started=WHEN, command="adk eval", tier="gate")
+NOTE = Note("unmetered-requests", "The run also asked for embeddings.")
+PLAIN = Call(
+    id="plain",
+    at=WHEN,
+    run=RUN.id,
+    agent_path=("shop",),
+    model=FLASH,
+    backend="gemini",
+    usage=Usage(prompt=1_000, output=200),
+    segments=(Segment("user", "", 1_000),),
+)
+FULL = Call(
+    id="full",
+    at=WHEN + timedelta(seconds=200, microseconds=1),
+    run=RUN.id,
+    session="5e55",
+    invocation="e-1",
+    agent_path=("shop", "analyst"),
+    role="judge",
+    eval=EvalLabel("core", "kettles", 2, "hallucinations_v1", aborted=True),
+    model="claude-sonnet-4-6",
+    requested_model="claude-sonnet-latest",
+    backend="vertex",
+    region="us-east5",
+    service_tier="priority",
+    usage=Usage(1_100, 300, 200, *range(4, 20)),
+    basis="scripted",
+    outcome="cut_short",
+    finish_reason="MAX_TOKENS",
+    error="CancelledError",
+    latency=1.25,
+    max_output_tokens=512,
+    segments=(
+        Segment("instruction", "", 110, 110),
+        Segment("tool_schema", "search", 220, 190, 30),
+        Segment("tool_schema", "größe", 660, 0, 170),
+        Segment("tool_result", "search", 110),
+    ),
+    counted=1_000,
+    approximate=True,
+    tools=(Tool("search", 200, 50, '{"name":"search"}'), Tool("größe", 600, 0, '{"name":"größe"}')),
+    tool_calls=(ToolCall("search", "a765"),),
+    tool_results=(ToolResult("search", 100, 40),),
+    fingerprint=Fingerprint("1257", "4157", "e87e"),
+)
+CALLS = [
+    # Enough for some to be in their group's sum, and some not yet.
+    *(replace(PLAIN, id=f"plain{i}", at=WHEN + timedelta(seconds=i)) for i in range(150)),
+    FULL,
+    replace(PLAIN, id="silent", at=WHEN + timedelta(seconds=201), usage=None, segments=()),
+    replace(
+        PLAIN,
+        id="cache+1",
+        at=WHEN + timedelta(seconds=202),
+        role="cache",
+        usage=Usage(cache_token_seconds=-3_600),
+        segments=(),
+        count=0,
+        corrected_context=250_000,
+    ),
+]
+
+
+@pytest.fixture
+def store(project):
+    (project / ".adkprof").mkdir()
+    shutil.copy(FIXTURE, project / ".adkprof")
+    with Store.open(project / ".adkprof") as opened:
+        yield opened
+
+
+def test_every_call_run_and_note_is_there(store):
+    loaded = store.load(Selection())
+    assert (loaded.calls, loaded.runs, loaded.notes) == (CALLS, [RUN], [NOTE])
+
+
+def test_its_sums_and_invocations_are_there(store):
+    summed = store.load(Selection(), detail=0)
+    assert sum(call.count for call in summed.calls) == 152
+    assert sum(call.usage.prompt for call in summed.calls if call.usage) == 151_100
+    assert (summed.invocations, summed.invocations_using) == (1, {"search": 1})
+
+
+def test_it_takes_new_calls_and_reports(store):
+    store.add_calls([replace(PLAIN, id=f"new{i}") for i in range(150)])
+    assert invoke_json("report")["roles"]["agent"]["cost_usd"] == 300 * 15 / 10_000
