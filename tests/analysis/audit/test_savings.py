@@ -59,6 +59,12 @@ def test_what_a_filter_holds_back_is_priced_as_if_cached_like_the_rest():
     assert audited(calls, held=["get_job"]).held_back.recorded_usd == Decimal("0.045")
 
 
+def test_what_is_held_back_costs_the_same_when_the_reported_prompt_differs_from_the_count():
+    counted = make_call(tools={"execute_sql": 1_000}).tools
+    calls = [replace(call, tools=counted) for call in ten_calls(tools={"execute_sql": 1_100})]
+    assert audited(calls, held=["get_job"]).held_back.recorded_usd == Decimal("0.45")
+
+
 def test_leaving_the_long_context_rate_is_part_of_the_saving():
     calls = ten_calls(model="gemini-3.1-pro-preview", user=189_000)
     saving = audited(calls, model="gemini-3.1-pro-preview").saving

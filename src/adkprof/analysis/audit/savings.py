@@ -55,9 +55,12 @@ class Pricer:
     def holding_back(self, positions: Sequence[int]) -> Saving:
         """What these would cost if they were sent, and cached like the rest."""
         tokens = sum(self._agent.tools[i].tokens for i in positions)
-        tools = (*self._tools, Tool("held back", tokens))
-        heavier = [_with_tools(call, tools) for call in self._calls]
-        return self._saving(tokens, saving(heavier, self._calls, self._book))
+        # Both sides by the offline count, or its gap to the reported one would pass for a saving.
+        heavier, as_sent = (
+            [_with_tools(call, tools) for call in self._calls]
+            for tools in ((*self._tools, Tool("held back", tokens)), self._tools)
+        )
+        return self._saving(tokens, saving(heavier, as_sent, self._book))
 
     def _saving(self, tokens: int, total: Decimal | None) -> Saving:
         if total is None:
