@@ -22,7 +22,7 @@ def model():
     if name := os.environ.get("LITELLM_MODEL"):
         from google.adk.models.lite_llm import LiteLlm
 
-        return LiteLlm(model=name)
+        return LiteLlm(model=name, custom_llm_provider="openai")
     return "gemini-2.5-flash"
 
 def stock(item: str) -> dict:

@@ -104,9 +104,14 @@ def test_spans_with_content_are_attributed_and_none_of_it_is_reported(shop):
 
 
 @pytest.mark.skipif(not find_spec("litellm"), reason="needs LiteLLM")
-def test_thinking_that_adk_counts_twice_through_litellm_is_corrected(shop):
-    env = {"LITELLM_MODEL": "openai/gpt-5", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "false"}
-    provider = real_adk.converse(shop, env=env)
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("openai/gpt-5", []), ("gemini-2.5-flash", ["processor"])],
+    ids=["shown by its name", "seen only by the processor"],
+)
+def test_thinking_that_adk_counts_twice_through_litellm_is_corrected(shop, model, options):
+    env = {"LITELLM_MODEL": model, "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "false"}
+    provider = real_adk.converse(shop, *options, env=env)
     names = ("calls", "prompt", "output", "thinking")  # without content ADK 1.x has no cached count
 
     from_spans = counts(invoke_json("report", "spans.txt"), *names)

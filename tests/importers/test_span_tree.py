@@ -6,6 +6,7 @@ from tests.importers.samples import (
     counts,
     flat,
     generate,
+    note_ids,
     otlp,
     read,
     report,
@@ -90,6 +91,22 @@ def test_thinking_is_billed_once_on_every_backend(root):
 
     assert counts(profile, "output", "thinking") == {"output": 100, "thinking": 900}
     assert profile["totals"]["cost_usd"] == 0.0045
+
+
+@pytest.mark.parametrize(
+    ("model", "output", "more", "doubted"),
+    [
+        ("claude-sonnet-4-6", 1900, {}, True),
+        (FLASH, 1900, {"cache_read__input_tokens": 0}, True),
+        (FLASH, 1900, {}, False),
+        ("claude-sonnet-4-6", 1000, {}, False),
+        ("anthropic/claude-sonnet-4-6", 2800, {}, False),
+    ],
+)
+def test_a_report_says_when_spans_could_be_litellms(model, output, more, doubted):
+    root = generate(1000, output, model=model, reasoning__output_tokens=900, **more)
+
+    assert ("thinking-may-count-twice" in note_ids(report(trace(root)))) is doubted
 
 
 def test_adks_whole_response_outranks_the_counts_under_it():

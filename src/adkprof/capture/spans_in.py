@@ -1,6 +1,8 @@
 """Turns the model spans of the application's own TracerProvider into recorded calls."""
 
+import inspect
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,11 +12,13 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
+from adkprof.backends.counting import client_of
 from adkprof.capture import handoff, spans_out
 from adkprof.capture.exchange import CURRENT, listeners, recorded_under
 from adkprof.importers import gaps
-from adkprof.importers.span import INPUT, Kind, Span, kind_of
+from adkprof.importers.span import ADK, INPUT, Kind, Span, kind_of
 from adkprof.importers.span_tree import Paths, SpanCall, calls_in
+from adkprof.importers.span_usage import USES_LITELLM
 from adkprof.records.call import Call
 from adkprof.records.run import Note
 
@@ -27,6 +31,7 @@ class _Tracked:
     parent: "_Tracked | None"
     inside_recorded_call: bool
     recorder_listening: bool
+    uses_litellm: bool = False
     ended: bool = False
     partly_handed_over: bool = False
     finished: list["_Tracked"] = field(default_factory=list)  # ended spans under it, waiting
@@ -64,7 +69,10 @@ class ProfilerSpanProcessor(SpanProcessor):
             parent = None if served else self._open.get(_key(span.parent))
             tracked = _Tracked(span, parent, CURRENT.get() is not None, bool(listeners()))
             self._open[_key(span.context)] = tracked
-            above = list(tracked.ancestors()) if tracked.kind == "model" else []
+            if tracked.kind != "model":
+                return
+            tracked.uses_litellm = _opened_for_litellm(span)
+            above = list(tracked.ancestors())
             # An AgentTool's calls wait, to be filed under the invocation that called it.
             if above and above[0].kind == "agent" and all(each.kind != "tool" for each in above):
                 self._hand_over(above[0].finished, above)
@@ -128,6 +136,18 @@ def _guarded() -> Iterator[None]:
         handoff.add_note(Note("spans-not-read", message))
 
 
+def _opened_for_litellm(span: ReadableSpan) -> bool:
+    """A span does not name the model's class, but the ADK function that opens it has the agent."""
+    if not (span.instrumentation_scope and span.instrumentation_scope.name == ADK):
+        return False
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        in_adk = frame.f_globals.get("__name__", "").startswith("google.adk.")
+        if in_adk and (context := frame.f_locals.get("invocation_context")):
+            model = getattr(context.agent, "canonical_model", None)
+            return model is not None and client_of(model) == "litellm"
+    return False
+
+
 def _complete(found: SpanCall, recorder_listening: bool) -> Call:
     call = found.counted()
     if not recorder_listening:
@@ -165,7 +185,7 @@ def _plain(tracked: _Tracked, *, open: bool) -> Span:
         name=span.name,
         start=span.start_time or 0,
         end=span.end_time,
-        attributes=dict(span.attributes or {}),
+        attributes={**(span.attributes or {}), USES_LITELLM: tracked.uses_litellm},
         failed=span.status.status_code is trace.StatusCode.ERROR,
         failure=span.status.description or "",
         scope=scope.name if scope else "",

@@ -15,6 +15,7 @@ from adkprof.importers.naming import hidden
 from adkprof.importers.own_spans import PREFIX, from_attributes, is_own
 from adkprof.importers.span import Span
 from adkprof.importers.span_tree import calls_in
+from adkprof.importers.span_usage import may_count_thinking_twice
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
@@ -92,6 +93,8 @@ def _merge(found: Found) -> CallSet:
         calls, (replace(c, session=c.session and hidden(c.session)) for c in counted_spans)
     )
     notes += gaps.of_spans(added)
+    doubtful = {t.call.id for t in traced if may_count_thinking_twice(t.spans, t.call.usage)}
+    notes += gaps.thinking_in_doubt([call for call in added if call.id in doubtful])
     calls, added = _join(calls, found.turns)
     notes += gaps.of_turns(added)
 

@@ -53,6 +53,17 @@ def of_spans(calls: Sequence[Call]) -> Iterator[Note]:
         yield SPANS_UNATTRIBUTED
 
 
+def thinking_in_doubt(calls: Sequence[Call]) -> Iterator[Note]:
+    if tokens := sum(call.usage.thinking for call in calls if call.usage):
+        yield Note(
+            "thinking-may-count-twice",
+            f"These spans do not show whether {listed({call.model: None for call in calls})} ran"
+            f" through LiteLlm. If so, output is {tokens:,} tokens too high, since ADK adds"
+            " thinking to it twice. A provider prefix in the model's name settles it, as does"
+            " ProfilerPlugin.",
+        )
+
+
 def is_unattributed(call: Call) -> bool:
     return call.counted is None and bool(call.segments)
 

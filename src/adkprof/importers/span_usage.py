@@ -12,6 +12,8 @@ from adkprof.importers.usage import usage_from, visible_output
 from adkprof.records.usage import Usage
 
 REQUESTED_MODEL = ("gen_ai.request.model", "llm.model_name")
+# Whether the agent's model class is LiteLlm. No span says so: only a processor can see it.
+USES_LITELLM = "adkprof.uses_litellm"
 
 _TOTAL = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total_tokens")
 _CACHED = (
@@ -84,15 +86,33 @@ def _visible(span: Span, prompt: int, output: int, thinking: int) -> int:
     # How many times thinking is inside the output. The convention says once. ADK 1.x leaves it
     # out; ADK 2 adds it, even to the count of a client that had included it already.
     times = 0 if _THINKING_IN_ADK_1 in span.attributes else 1
-    if span.from_adk and _client_includes_thinking(span.text(*REQUESTED_MODEL)):
+    if span.from_adk and _client_includes_thinking(span):
         times += 1
     return output - thinking * min(times, output // thinking) if thinking else output
 
 
-def _client_includes_thinking(model: str) -> bool:
+def _client_includes_thinking(span: Span) -> bool:
     """LiteLlm and the OpenAI classes do; Gemini and the Anthropic classes do not."""
+    model = span.text(*REQUESTED_MODEL)
     native = is_gemini(model) or "claude" in model.lower() or "/" in model or not model
-    return through_litellm(model) or not native
+    return span.attributes.get(USES_LITELLM) is True or through_litellm(model) or not native
+
+
+def may_count_thinking_twice(spans: Sequence[Span], usage: Usage | None) -> bool:
+    """Whether these could be LiteLlm's spans of a model named without its provider.
+
+    LiteLlm always writes a cached count. Gemini rarely writes one of 0, but Claude does.
+    """
+    if not (usage and 0 < usage.thinking <= usage.output):
+        return False
+    if any(response_on(span) or span.number(*_TOTAL) for span in spans):
+        return False
+    return any(
+        span.from_adk
+        and not _client_includes_thinking(span)
+        and (span.number(*_CACHED) == 0 or not is_gemini(span.text(*REQUESTED_MODEL)))
+        for span in spans
+    )
 
 
 def agree(inner: Usage, outer: Usage) -> bool:
