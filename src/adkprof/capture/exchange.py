@@ -265,7 +265,8 @@ class Exchange:
 
 
 def correction(call: Call, name: str, usage: Usage) -> Call:
-    return replace(call, id=f"{call.id}+{name}", usage=usage, count=0, latency=None)
+    id, context = f"{call.id}+{name}", call.context
+    return replace(call, id=id, usage=usage, count=0, latency=None, corrected_context=context)
 
 
 def in_flight() -> list[Exchange]:

@@ -22,6 +22,7 @@ from google.genai import Client, errors, types
 from adkprof import BudgetExceeded, ProfilerPlugin, record
 from adkprof.capture import hooks, journal, model_hooks
 from adkprof.capture.cap import cap
+from adkprof.capture.writer import writer
 from adkprof.errors import AdkprofError
 from tests.support.agents import chat, lookup, runner_for
 from tests.support.calls import FLASH
@@ -299,6 +300,15 @@ class TestFailingClosed:
             [ledger] = (project / ".adkprof" / "caps").glob("*/ledger.db")
             shutil.rmtree(ledger.parent) if damage == "deleted" else ledger.write_text("x" * 999)
             with pytest.raises(BudgetExceeded, match="cannot be kept"):
+                await ask()
+        assert len(provider.requests) == 1
+
+    async def test_a_store_damaged_mid_run_stops_the_calls(self, provider, project):
+        with record(max_usd=10):
+            (project / ".adkprof" / "runs.db").write_text("x" * 9999)
+            await ask()
+            writer.flush()
+            with pytest.raises(BudgetExceeded, match=r"not a database.*ADKPROF_STORE"):
                 await ask()
         assert len(provider.requests) == 1
 

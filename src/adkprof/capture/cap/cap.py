@@ -68,8 +68,9 @@ class Cap:
         """Stops the cap if that cannot be worked out."""
         if self.ledger.latest.stopped:
             return Amount()
-        if self._needs_store and any(_NOT_STORED in each.own_notes for each in exchange.audience):
-            self.stop("calls could not be stored: set ADKPROF_STORE to a folder with room")
+        for journal in exchange.audience if self._needs_store else ():
+            if note := journal.own_notes.get(_NOT_STORED):
+                self.stop(f"of this: {note.message}; set ADKPROF_STORE to another folder")
         try:
             amount, unpriced = reservation(exchange, self.book())
         except AdkprofError as error:
