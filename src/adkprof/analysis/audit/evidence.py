@@ -104,7 +104,7 @@ class Evidence:
         seen: dict[_Path, set[str]] = defaultdict(set)
         seen[()] = {name for turn in self.eval_turns for name in turn}
         for call in self.calls:
-            seen[call.agent_path] |= {tool.name for tool in (*call.tools, *call.tool_calls)}
+            seen[call.agent_path] |= {*_names(call), *(tool.name for tool in call.tools)}
         listed_as = _listed_names(seen, agent)
         calls = [
             replace(
