@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from functools import lru_cache
 from hashlib import blake2b
 
 from adkprof.records.prompt import Tool
@@ -13,7 +12,6 @@ def digest(text: str) -> bytes:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-@lru_cache(maxsize=64)
 def tools_digest(tools: tuple[Tool, ...]) -> bytes:
     return digest(
         to_json([(t.name, t.tokens, t.output_schema_tokens, t.declaration) for t in tools])

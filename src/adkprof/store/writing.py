@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from adkprof.records.call import Call
+from adkprof.records.prompt import ToolSets
 from adkprof.records.run import Run
 from adkprof.records.sums import add_up, likeness
 from adkprof.store.database import transaction
@@ -37,29 +38,33 @@ _INSERT_CALLS = "INSERT INTO calls (grp, {}) SELECT {} FROM json_each(?)".format
 class CallWriter:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._groups: dict[Hashable, int] = {}
+        self._forget()
 
     def add(self, calls: Sequence[Call]) -> None:
         if len(self._groups) > _REMEMBERED_GROUPS:
-            self._groups.clear()
+            self._forget()
         try:
             last = self._insert(calls)
         except sqlite3.IntegrityError:  # the run was pruned while it was still being recorded
-            self._groups.clear()
+            self._forget()
             last = self._insert(calls)
         if last // _CALLS_BETWEEN_SUMS > (last - len(calls)) // _CALLS_BETWEEN_SUMS:
             with transaction(self._db):
                 _update_sums(self._db)
+
+    def _forget(self) -> None:
+        self._groups: dict[Hashable, int] = {}
+        self._tool_sets = ToolSets()
 
     def _insert(self, calls: Sequence[Call]) -> int:
         rows = [(self._group_of(call), *pack_call(call)) for call in calls]
         return self._db.execute(_INSERT_CALLS, (to_json(rows),)).lastrowid or 0
 
     def _group_of(self, call: Call) -> int:
-        key = call.run, likeness(call), tools_digest(call.tools)
+        key = call.run, likeness(call), self._tool_sets.number(call.tools)
         if key not in self._groups:
             with transaction(self._db):
-                group = _save_group(self._db, call, digest(to_json(key[1]) + key[2].hex()))
+                group = _save_group(self._db, call)
             self._groups[key] = group
         return self._groups[key]
 
@@ -71,7 +76,8 @@ def save_run(db: sqlite3.Connection, run: Run) -> None:
     )
 
 
-def _save_group(db: sqlite3.Connection, call: Call, key: bytes) -> int:
+def _save_group(db: sqlite3.Connection, call: Call) -> int:
+    key = digest(to_json(likeness(call)) + tools_digest(call.tools).hex())
     save_run(db, Run(id=call.run, started=call.at))
     (run,) = db.execute("SELECT pk FROM runs WHERE id = ?", (call.run,)).fetchone()
     at, tool_set = pack_time(call.at), save_tools(db, call.tools)
