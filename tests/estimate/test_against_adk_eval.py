@@ -2,6 +2,7 @@
 
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,28 @@ def show(title, tier, provider):
             )
 
 
+def check_edits_are_priced_in_full(path, provider):
+    """Each edit adds 200 tokens to every recorded request that held the old words."""
+    config = Path("evals/test_config.json")
+    before = evals.tier(path)["likely"]["totals"]["prompt"]
+    for file, words in [
+        (config, "Looks before it says."),
+        (config, "Is kind."),
+        (config, "Stays on the topic."),
+        (path, "out until next week."),
+        (path, "Do not be put off."),
+        (path, "something on whales."),
+        (Path("shop.snapshot.json"), "I am library."),
+    ]:
+        if words not in (original := file.read_text()):
+            continue
+        file.write_text(original.replace(words, words + " word" * 200))
+        after = evals.tier(path)["likely"]["totals"]["prompt"]
+        file.write_text(original)
+        times = sum(request.raw.count(words.encode()) for request in provider.ledger)
+        assert after - before == pytest.approx(200 * times, rel=0.05), words
+
+
 @pytest.mark.parametrize("kind", ["single", "multi", "simulated"])
 def test_estimate_holds_against_the_ledger(kind, provider):
     provider.respond, provider.count = library.Model(), library.count
@@ -75,3 +98,5 @@ def test_estimate_holds_against_the_ledger(kind, provider):
             if requests and not (ADK_1 and tier is from_results and role == "simulator"):
                 sent = provider.total(requests).prompt
                 assert evals.prompt_of(tier, role) == pytest.approx(sent, rel=0.05)
+    if kind != "multi":
+        check_edits_are_priced_in_full(path, provider)

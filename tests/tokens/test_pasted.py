@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adkprof.tokens import pasted
 from adkprof.tokens.count import count_text
-from adkprof.tokens.pasted import count_pasted
+from adkprof.tokens.pasted import WRITTEN, count_pasted
 from tests.support.calls import FLASH
 
 SCHEMA = {"type": "object", "properties": {"name": {"type": "string", "description": "x " * 200}}}
@@ -46,6 +46,15 @@ def test_a_prompt_without_declarations_is_all_template():
     count = count_pasted("Is this answer kind?", model=FLASH)
     assert [piece.kind for piece in count.pieces] == ["template"]
     assert count.tools == ()
+
+
+def test_the_rubrics_are_counted_apart_and_the_examples_are_not():
+    example, rubrics = "<properties>\nAn example.\n</properties>", " kind" * 300
+    text = f"{example}\n{block(shop=[SMALL])}\n<properties>\n{rubrics}</properties>"
+    count = count_pasted(text, model=FLASH)
+    written = [piece.tokens for piece in count.pieces if piece.name == WRITTEN]
+    assert written == [count_text(rubrics, model=FLASH)]
+    assert count.total == pytest.approx(count_text(text, model=FLASH), rel=0.02)
 
 
 def test_the_same_declarations_are_counted_once(monkeypatch):

@@ -66,7 +66,12 @@ class CaseEstimate:
         self._seen: list[Outcome] = []
         for recording in stage.history.recordings(suite, case, self._limit):
             if turns := replay(recording, self._expected, stage.cast, stage.history):
-                kept = turns[: self._limit] if scenario else turns
+                kept = turns
+                if scenario and not recording.concluded:
+                    # A turn limit ended it, and today's may be higher.
+                    length = max(len(turns) + 1, self._length(Level.LIKELY))
+                    kept = turns + self._script(Level.LIKELY, length)[len(turns) :]
+                kept = kept[: self._limit] if scenario else kept
                 self._seen.append(self._outcome(kept, Level.LIKELY, (recording, turns)))
                 self.learned_from.append(recording)
         self.runs = _share_out(self._seen or [self._planned(Level.LIKELY)], suite.runs)
@@ -115,16 +120,21 @@ class CaseEstimate:
         return seen.usd * long / short if short else seen.usd
 
     def _planned(self, level: Level, length: int | None = None) -> Outcome:
-        stage, expected = self._stage, self._expected
+        return self._outcome(self._script(level, length or self._length(level)), level)
+
+    def _length(self, level: Level) -> int:
         if scenario := self.case.conversation_scenario:
-            length = (
-                length or priors.conversation_turns(steps_in(scenario.conversation_plan))[level]
-            )
+            return priors.conversation_turns(steps_in(scenario.conversation_plan))[level]
+        return len(self._expected)
+
+    def _script(self, level: Level, length: int) -> list[Turn]:
+        stage, expected = self._stage, self._expected
+        if self.case.conversation_scenario:
             later = Expectation(Text(size=priors.USER_MESSAGE[level]))
             expected = [*expected, *[later] * (length - 1)][: self._limit]
         start, exact = stage.cast.start(self.suite.agent_name), matches_exactly(self.suite)
         planner = Planner(stage.cast, stage.history.sizes, level, start, exact=exact)
-        return self._outcome([planner.turn(each) for each in expected], level)
+        return [planner.turn(each) for each in expected]
 
     def _outcome(
         self, turns: list[Turn], level: Level, recorded: tuple[Recording, list[Turn]] | None = None

@@ -69,6 +69,7 @@ class Turn:
     user: Text
     steps: list[Step]
     expected: Invocation | None = None
+    user_before: Text | None = None  # stands for the recorded question, if today's is longer
     others: list[Call] = field(default_factory=list)  # recorded: caches, compaction, tools' own
 
     @property

@@ -1,4 +1,4 @@
-"""Splits a judge's prompt into its own text and the tool declarations that ADK pasted into it."""
+"""Splits a judge's prompt into its own text and what ADK pasted into it."""
 
 import json
 import re
@@ -18,29 +18,71 @@ _OUTPUT_SCHEMA = re.compile(
     r'^ {12}"response(?:_json_schema)?": \{\n(?: {14}.*\n)+ {12}\},?\n', re.MULTILINE
 )
 
+WRITTEN = "written by you"  # names the `template` segment that holds these
+_AROUND_WRITTEN = (
+    ("<properties>\n", "</properties>"),  # rubrics
+    ("<developer_instructions>\n", "</developer_instructions>"),
+    ("<agent_system_instructions>\n", "</agent_system_instructions>"),
+    ("Developer instructions:\n", "User prompt:\n"),
+    ('"Reference response":', "\n}"),
+    ("# Conversation Plan\n", "# Conversation History"),
+)
+
 # The tokens around the declarations, and the declarations.
 _blocks: Memo[tuple[int, tuple[Tool, ...]]] = Memo(64)
 
 
 def count_pasted(text: str, *, model: str, vertex: bool = False) -> PromptCount:
     """Counts a request whose only content is `text`. The same declarations are counted once."""
-    before, block, after = _cut(text)
-    frame, tools = _count_block(block, model) if block else (0, ())
+    start, end = _block_span(text)
+    spans = written_spans(text)
+    before, written_before = _part(text, spans, 0, start)
+    after, written_after = _part(text, spans, end, len(text))
+    frame, tools = _count_block(text[start:end], model) if start < end else (0, ())
     body = {"contents": [{"role": "user", "parts": [{"text": before}]}]}
     opening = count_body(body, model=model, vertex=vertex)
-    pieces = [
+
+    def piece(name: str, words: str) -> list[Segment]:
+        return [Segment("template", name, count_text(words, model=model))] if words else []
+
+    pieces = (
         Segment("template", "", opening.total + frame),
+        *piece(WRITTEN, written_before),
         *(Segment("tool_schema", tool.name, tool.tokens) for tool in tools),
-    ]
-    if after:
-        pieces.append(Segment("template", "", count_text(after, model=model)))
-    return PromptCount(tuple(pieces), tools, rule=opening.rule, approximate=opening.approximate)
+        *piece("", after),
+        *piece(WRITTEN, written_after),
+    )
+    return PromptCount(pieces, tools, rule=opening.rule, approximate=opening.approximate)
 
 
-def _cut(text: str) -> tuple[str, str, str]:
+def written_spans(text: str) -> list[tuple[int, int]]:
+    """Where the developer's rubrics, instructions, reference answer and plan stand, in order.
+
+    They are counted apart so that an estimate can tell an edit to them from a longer answer.
+    """
+    spans = []
+    for opening, closing in _AROUND_WRITTEN:
+        _, found, rest = text.rpartition(opening)  # earlier ones are ADK's examples
+        if found and (size := rest.find(closing)) > 0:
+            spans.append((len(text) - len(rest), len(text) - len(rest) + size))
+    return sorted(spans)
+
+
+def _part(text: str, spans: list[tuple[int, int]], at: int, end: int) -> tuple[str, str]:
+    """That stretch of the text: what lies outside the spans, and what inside."""
+    outside, inside = "", ""
+    for start, stop in spans:
+        if at <= start and stop <= end:
+            outside += text[at:start]
+            inside += text[start:stop]
+            at = stop
+    return outside + text[at:end], inside
+
+
+def _block_span(text: str) -> tuple[int, int]:
     start = text.find(_OPENING)
     end = text.find(_CLOSING, start) if start >= 0 else -1
-    return (text, "", "") if end < 0 else (text[:start], text[start:end], text[end:])
+    return (len(text), len(text)) if end < 0 else (start, end)
 
 
 def _count_block(block: str, model: str) -> tuple[int, tuple[Tool, ...]]:

@@ -152,6 +152,14 @@ def test_a_new_tool_or_model_moves_a_replayed_case(head):
     assert prompt_of(tier()) - prompt_of(before) == pytest.approx(2 * 1500, rel=0.03)
 
 
+def test_a_longer_question_is_paid_for_in_every_later_call(head):
+    save_evals(case("kettles", turn(), turn()))
+    record(conversation(head, turns=2))
+    before = prompt_of(tier())
+    save_evals(case("kettles", turn("word " * 1000), turn()))
+    assert prompt_of(tier()) - before == pytest.approx(4 * 1000, rel=0.03)
+
+
 def test_the_recorded_cache_share_is_kept():
     head = head_of(save_snapshot(llm_node(instruction="rule " * 20_000)))
     save_evals()
@@ -184,6 +192,17 @@ def test_a_conversations_length_is_learned_if_the_user_ended_it(head, stopped, l
     asked = {"role": "simulator", "eval": EvalLabel("core", "browse"), "user": 600}
     record([call(**asked), *conversation(head, "browse", turns=7), *[call(**asked)] * stopped])
     assert tier("evals", "--max-turns", limit)["dearest_cases"][0]["turns"] == turns
+
+
+def test_a_conversation_that_its_limit_ended_goes_on_under_a_higher_one(head):
+    save_evals(scenario("browse"))
+    asked = call(role="simulator", eval=EvalLabel("core", "browse"), user=600)
+    calls = conversation(head, "browse", turns=7)
+    judge = call(role="judge", eval=EvalLabel("core", "browse", metric=MATCH), user=600)
+    record([asked, *calls, judge])
+    same, higher = (tier("evals", "--max-turns", limit) for limit in (7, 20))
+    assert [each["dearest_cases"][0]["turns"] for each in (same, higher)] == [7, 8]
+    assert higher["likely_usd"] > same["likely_usd"]
 
 
 def test_history_can_be_named_or_switched_off(head):

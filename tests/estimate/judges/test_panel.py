@@ -3,6 +3,7 @@ from google.adk.evaluation.eval_metrics import PrebuiltMetrics
 
 from adkprof.estimate import metrics
 from adkprof.estimate.judges.graders import evaluator_class
+from adkprof.tokens.pasted import WRITTEN
 from tests.support.evals import (
     calls_of,
     case,
@@ -120,6 +121,25 @@ def test_a_hosted_metric_is_a_range_with_its_source():
     assert hosted["low_usd"] > 10 * (500 * 0.30 + 100 * 2.50) / 1e6
     assert hosted["high_usd"] > 10 * (3000 * 0.30 + 3000 * 2.50) / 1e6 > hosted["likely_usd"]
     assert any("safety_v1" in line and "2026-" in line for line in hosted["assumptions"])
+
+
+@pytest.mark.parametrize(
+    ("metric", "tokens"),
+    [
+        ("final_response_match_v2", 400),
+        ("rubric_based_tool_use_quality_v1", 800),
+        ("rubric_based_final_response_quality_v1", 800 + 1600),
+        ("hallucinations_v1", 1600),
+    ],
+)
+def test_what_the_developer_wrote_is_found_in_this_adks_prompts(metric, tokens):
+    """A reference of 400 tokens, a rubric of 800 and an instruction of 1,600."""
+    save_snapshot(llm_node(instruction="rule " * 1600))
+    rubrics = ["kind " * 800] if metric.startswith("rubric") else []
+    criteria = {metric: judged(samples=1, rubrics=rubrics)}
+    save_evals(case("a", turn(answer="three " * 400)), criteria=criteria)
+    [written] = [row for row in tier()["likely"]["prompt"] if row["name"] == WRITTEN]
+    assert written["tokens"] == pytest.approx(tokens, rel=0.05)
 
 
 def test_a_semantic_matcher_is_priced_and_never_run(provider):

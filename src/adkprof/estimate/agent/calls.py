@@ -48,6 +48,8 @@ def _step_calls(
     same_model = bool(recorded and _same_model(actor, recorded))
     if recorded and recorded.counted:
         pieces = recorded_prompt(actor, recorded, same_model=same_model)
+        if session.grown and not step.thread:
+            pieces.append(Segment("user", "", session.grown))
     else:
         pieces = session.prompt(step)
     prompt = sum(piece.tokens for piece in pieces)

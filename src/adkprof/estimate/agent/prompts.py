@@ -41,6 +41,7 @@ class Session:
 
     def __init__(self, cast: Cast, case: EvalCase) -> None:
         self._cast = cast
+        self.grown = 0  # the tokens that the questions so far have gained since they were recorded
         self._events: dict[int, list[_Event]] = defaultdict(list)
         self._views: dict[tuple[int, str], _View] = defaultdict(_View)
         self._request = (
@@ -61,6 +62,9 @@ class Session:
         return sum(event.tokens for event in self._events[0])
 
     def begin(self, turn: Turn) -> None:
+        if turn.user_before:
+            model = self._cast.model
+            self.grown += turn.user.tokens(model) - turn.user_before.tokens(model)
         content = turn.expected.user_content if turn.expected else None
         if content and any(part.text is None for part in content.parts or ()):
             for kind, tokens in self._count(content).items():

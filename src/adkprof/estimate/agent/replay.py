@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from math import ceil
 
 from adkprof.estimate.agent.expectations import Expectation, ExpectedCall
 from adkprof.estimate.agent.planning import Planner
@@ -16,6 +17,7 @@ from adkprof.records.call import Call
 from adkprof.records.usage import Usage
 
 _UNSEEN_RESULT = 8  # tokens; a transfer's result, which no later prompt shows as one
+_MISCOUNT_SHARE, _MISCOUNT = 1.1, 10  # two counts of one question may differ by this much
 _RECORDED_HELPER = -1  # a thread number that the planner never gives
 
 
@@ -38,6 +40,7 @@ def replay(
                 user=expectation.user,
                 steps=_with_unseen_helpers(steps, cast, planner),
                 expected=expectation.invocation,
+                user_before=_shorter_before(expectation.user, own[0], cast.model),
                 others=[call for call in calls if call.role != "agent"],
             )
         )
@@ -56,6 +59,18 @@ def _actor(cast: Cast, call: Call) -> Actor | None:
 def _user_message(calls: Sequence[Call]) -> Text:
     said = [s.tokens for call in calls[:1] for s in call.segments if s.kind == "user"]
     return Text(size=sum(said) or USER_MESSAGE.likely)
+
+
+def _shorter_before(question: Text, first: Call, model: str) -> Text | None:
+    """The question cut to its recorded size, if it has since grown."""
+    known = sum(s.tokens for s in first.segments if s.kind != "unattributed")
+    said = sum(s.tokens for s in first.segments if s.kind == "user")
+    if not (question.flat and said and first.counted):
+        return None
+    was, now = said * first.counted / known, question.tokens(model)
+    if now <= was * _MISCOUNT_SHARE + _MISCOUNT:
+        return None
+    return Text(question.flat[: ceil(len(question.flat) * was / now)])
 
 
 def _steps(

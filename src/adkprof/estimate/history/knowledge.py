@@ -40,7 +40,7 @@ class History:
             if case.conversation is not None:
                 return len(recording.turns) == len(case.conversation)
             at_limit = turn_limit is not None and len(recording.turns) >= turn_limit
-            return recording.concluded or at_limit
+            return recording.concluded or at_limit or recording.judged
 
         found = [
             recording

@@ -23,6 +23,7 @@ class Recording:
     graders: dict[str, list[Call]]  # the judges' calls by metric, and the simulator's
     # False when the simulated user never had its last word: a turn limit or a kill ended it.
     concluded: bool
+    judged: bool  # so no kill ended it
 
     def is_of(self, eval_set: str, path: Path) -> bool:
         """The legacy forms have no set id, and ADK names a bare list's case after its path."""
@@ -92,6 +93,7 @@ def _recordings(group: list[Call], simulator_seen: bool) -> Iterator[Recording]:
                 turns=[[call for call in turn if _counts(call)] for turn in session],
                 graders=dict(graders),
                 concluded=last_word or not simulator_seen,
+                judged=judged,
             )
 
 

@@ -18,6 +18,7 @@ from adkprof.records.prompt import Segment
 from adkprof.records.snapshot import Llm, Snapshot
 from adkprof.records.usage import Usage
 from adkprof.snapshot.requests import with_model
+from adkprof.tokens.pasted import WRITTEN
 
 _MOST_STRETCH = 8
 
@@ -89,27 +90,36 @@ class Grading:
             return manner
         counted = sum(call.counted or 0 for call in recorded)
         text = (counted - sum(tool.tokens for call in recorded for tool in call.tools)) / calls
-        if guessed := sum(prompt.guessed for prompt in prompts):
-            # Only what was guessed gives way, so that a longer rubric still costs more.
-            stretch = (text * len(prompts) - sum(prompt.text for prompt in prompts)) / guessed
+        parts = [segment for call in recorded for segment in call.segments]
+        unknown = sum(part.tokens for part in parts if part.kind == "unattributed")
+        scale = (total.prompt - unknown) / counted
+        if guessed := sum(prompt.guessed for prompt in prompts) / len(prompts):
+            # The guesses are fitted to the prompt as it was then, so that an edit is not absorbed.
+            written = sum(part.tokens for part in parts if part.name == WRITTEN)
+            edited = self._edited(prompts, written / scale / calls) if written else 0
+            known = sum(prompt.text for prompt in prompts) / len(prompts) - edited
+            stretch = (text - known) / guessed
             manner = replace(manner, stretch=min(max(stretch, 0), _MOST_STRETCH))
         if not same_model:
             return manner
-        unknown = sum(
-            s.tokens for call in recorded for s in call.segments if s.kind == "unattributed"
-        )
-        return replace(
-            manner, scale=(total.prompt - unknown) / counted, unattributed=unknown / calls
-        )
+        return replace(manner, scale=scale, unattributed=unknown / calls)
+
+    def _edited(self, prompts: Sequence[Prompt], was: float) -> float:
+        """The tokens that the developer's text has gained, in a mean prompt."""
+        gained = sum(prompt.written for prompt in prompts) / len(prompts) - was
+        # State was pasted into the recorded instruction, and is not in today's.
+        has_state = any(actor.llm.missing_state for actor in self._stage.cast.actors.values())
+        return max(gained, 0) if has_state else gained
 
     def calls(self, prompts: Sequence[Prompt], manner: Manner) -> Iterator[Call]:
         """One `Call` for all the samples of each prompt."""
         count = self.samples
         output, thinking = within_limits(manner.output, manner.thinking, self.llm)
         for prompt in prompts:
-            text = (prompt.text + manner.stretch * prompt.guessed) * manner.scale
+            text = prompt.text - prompt.written + manner.stretch * prompt.guessed
             pieces = [
-                Segment("template", "", round(text * count)),
+                Segment("template", "", round(text * manner.scale * count)),
+                Segment("template", WRITTEN, round(prompt.written * manner.scale * count)),
                 Segment("tool_schema", "", round(prompt.schemas * manner.scale * count)),
                 Segment("unattributed", "", round(manner.unattributed * count)),
             ]

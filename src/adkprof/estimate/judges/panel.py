@@ -1,6 +1,7 @@
 """Everything that a suite's config sets to work besides the agent."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from google.adk.evaluation.eval_case import EvalCase
 from pydantic import ValidationError
@@ -80,8 +81,9 @@ class Panel:
             return
         gradings = [self.simulating] if case.conversation_scenario else []
         rehearse = whole = self._rehearser(case, turns)
-        if recorded and len(recorded[1]) > len(turns):
-            whole = self._rehearser(case, recorded[1])
+        if recorded and (len(recorded[1]) != len(turns) or any(t.user_before for t in turns)):
+            as_it_was = [replace(turn, user=turn.user_before or turn.user) for turn in recorded[1]]
+            whole = self._rehearser(case, as_it_was)
         for grading in gradings + self.judges:
             name = grading.grader.name
             prompts, refusal = rehearse(grading)

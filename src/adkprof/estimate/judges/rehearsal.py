@@ -10,7 +10,7 @@ from adkprof.estimate.judges.graders import Grader
 from adkprof.estimate.judges.invocations import STUB
 from adkprof.estimate.judges.transcript import MARK, Shape, Transcript
 from adkprof.records.prompt import PromptCount, Tool
-from adkprof.tokens.pasted import count_pasted
+from adkprof.tokens.pasted import WRITTEN, count_pasted, written_spans
 
 # A result known only by its size in the agent's prompt weighs at least this share of that in a
 # judge's, and is taken to weigh these shares more when pasted flat and indented.
@@ -20,16 +20,24 @@ _RESULT_FLOOR, _RESULT_SLACK = 0.9, (0.15, 0.35)
 class Prompt(NamedTuple):
     text: float  # tokens outside the declarations that are known
     guessed: float  # and those that are not
+    written: float  # the part of `text` that the developer wrote
     tools: tuple[Tool, ...]
     schemas: int  # the tokens of `tools`
     approximate: bool
+
+
+class _Mark(NamedTuple):
+    slot: int
+    indented: bool
+    written: bool
 
 
 class _Form(NamedTuple):
     """A rehearsed prompt."""
 
     tokens: int  # around the marks and stubs
-    marks: tuple[tuple[int, bool], ...]  # each slot, and whether it is pasted indented
+    written: int  # part of tokens
+    marks: tuple[_Mark, ...]
     stubs: tuple[int, ...]  # the agents whose declarations it holds
     approximate: bool
 
@@ -63,24 +71,34 @@ class Rehearsal:
         return [self._fill(form, number, transcript) for number, form in enumerate(forms)], refusal
 
     def _form(self, text: str) -> _Form:
-        marks = [(int(found[1] or found[2]), "\n" in found[0]) for found in MARK.finditer(text)]
+        spans = written_spans(text)
+        marks = [
+            _Mark(
+                slot=int(found[1] or found[2]),
+                indented="\n" in found[0],
+                written=any(start <= found.start() < end for start, end in spans),
+            )
+            for found in MARK.finditer(text)
+        ]
         count = self._count(text)
         stubs = dict.fromkeys(map(int, STUB.findall(text)))
-        return _Form(_template(count), tuple(marks), tuple(stubs), count.approximate)
+        written = sum(piece.tokens for piece in count.pieces if piece.name == WRITTEN)
+        return _Form(_template(count), written, tuple(marks), tuple(stubs), count.approximate)
 
     def _fill(self, form: _Form, number: int, transcript: Transcript) -> Prompt:
         pasted = self._declarations(form, number, transcript)
-        known, guessed = float(form.tokens + pasted.text), 0.0
-        for slot, indented in form.marks:
+        known, guessed, written = float(form.tokens + pasted.text), 0.0, form.written
+        for slot, indented, is_written in form.marks:
             text = transcript.texts[slot]
             if text.flat:
-                known += text.tokens(self._model, indented=indented)
+                known += (tokens := text.tokens(self._model, indented=indented))
+                written += tokens * is_written
             elif slot in transcript.results:
                 known += _RESULT_FLOOR * text.size
                 guessed += _RESULT_SLACK[indented] * text.size
             else:
                 guessed += text.size
-        return Prompt(known, guessed, pasted.tools, pasted.schemas, form.approximate)
+        return Prompt(known, guessed, written, pasted.tools, pasted.schemas, form.approximate)
 
     def _declarations(self, form: _Form, number: int, transcript: Transcript) -> _Pasted:
         actors = tuple(transcript.actors[stub] for stub in form.stubs)
