@@ -61,10 +61,34 @@ def test_eval_sets_are_found_and_grouped_by_what_they_use():
         )
 
 
+def paste(file, *flags):
+    block = textwrap.dedent(estimate_text(*flags).stdout.split("paste this\n")[-1])
+    assert file in block.splitlines()[0]
+    with Path(file).open("a") as settings:
+        settings.write(block)
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("pyproject.toml", "[tool.adkprof]\nkeep_tools = []\n"),
+        ("adkprof.toml", "[tool.adkprof]\nkeep_tools = []\n"),
+        ("adkprof.toml", "keep_tools = []\n"),
+        ("adkprof.toml", 'agent = "shop.snapshot.json"\n'),
+    ],
+)
+def test_the_settings_block_fits_the_settings_that_are_there(file, text):
+    Path(file).write_text(text)
+    paste(file, "--max-usd", "250.5")
+    pasted = estimate()
+    assert not pasted["settings"]
+    assert [tier["max_usd"] for tier in pasted["tiers"]] == [250.5] * 3
+
+
 @pytest.mark.parametrize("file", ["pyproject.toml", "adkprof.toml"])
 def test_the_settings_block_can_be_pasted(file, monkeypatch):
     found = estimate()["tiers"]
-    Path(file).write_text(textwrap.dedent(estimate_text().stdout.split("adkprof.toml\n")[-1]))
+    paste(file)
     monkeypatch.chdir("evals")
     pasted = json.loads(invoke("estimate", "--format", "json", "--prices-on", evals.DAY).stdout)
     assert [t["likely_usd"] for t in pasted["tiers"]] == [t["likely_usd"] for t in found]

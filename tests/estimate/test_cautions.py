@@ -60,6 +60,17 @@ def test_warns_before_money_is_spent(cases, config, id, words):
     assert any(words in finding["message"] for finding in findings(estimate(), id))
 
 
+def test_a_price_change_is_told_in_the_tiers_total():
+    """The agent's model doubles in price, and the judge's does not."""
+    save_snapshot()
+    save_evals(criteria=SOUND)
+    result = estimate()
+    [gate], [change] = result["tiers"], findings(result, "price-change")
+    now = gate["likely_usd"]
+    then = now + gate["likely"]["roles"]["agent"]["cost_usd"]
+    assert f"gate from ${now:.4f} to ${then:.4f}" in change["message"]
+
+
 def test_a_sound_suite_draws_no_warning():
     save_snapshot(has_vertex_project=True)
     save_evals(criteria={**SOUND, "multi_turn_task_success_v1": 0.5})

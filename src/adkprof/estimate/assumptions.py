@@ -40,7 +40,7 @@ def _backends(forecast: Forecast) -> Iterator[str]:
         backend = _BACKENDS[snapshot.backend] + (
             f" in {snapshot.region}" if snapshot.region else ""
         )
-        yield f"Gemini judges and simulators use {backend}, which the agent's environment selects."
+        yield f"Gemini judges and simulators use {backend}, as the environment says."
 
 
 def _where(llm: Llm) -> str:
@@ -69,26 +69,17 @@ def _calls(forecast: Forecast) -> Iterator[str]:
         for turn in case.case.conversation or ()
     ]
     if (True, True) in listing:
-        yield (
-            "Under EXACT matching the agent makes the expected tool calls; at the high"
-            " end, twice as many."
-        )
+        yield "Under EXACT matching: the n expected tool calls, or 2n + 1 at the high end."
     if (True, False) in listing:
-        yield (
-            "Without EXACT matching the expected tool calls are a floor: likely half as many"
-            " again, and three times as many and four more at the high end."
-        )
+        yield "Without EXACT matching: 1.5n tool calls for n expected, or 3n + 4 at the high end."
     simulated = any(case.case.conversation_scenario for case in guessed)
     if simulated or any(not lists for lists, _ in listing):
         yield (
-            f"Where no tool calls are listed, a first turn has {priors.FIRST_TURN_ROUNDS} rounds of"
-            f" them and a later one {priors.LATER_TURN_ROUNDS} (low / likely / high)."
+            f"Rounds of unlisted tool calls: {priors.FIRST_TURN_ROUNDS} in a first turn,"
+            f" {priors.LATER_TURN_ROUNDS} later."
         )
     if simulated:
-        yield (
-            "A simulated user stops after 1 turn (low), 3 to 8 by the length of its plan (likely),"
-            " or 10 to 16 (high). The ceiling is the high end run to the turn limit."
-        )
+        yield "Simulated turns, by the plan: 1 / 3-8 / 10-16. The ceiling runs to the limit."
     if guessed and any(node.kind == "loop" for node in forecast.stage.cast.snapshot.agents):
         yield f"A loop goes round {priors.LOOP_ITERATIONS} times, or to its max_iterations."
 
@@ -97,17 +88,16 @@ def _sizes(forecast: Forecast) -> Iterator[str]:
     if all(case.learned_from for case in forecast.cases) and not _unmeasured_graders(forecast):
         return
     yield (
-        f"Guessed tokens, low / likely / high: a tool result {priors.TOOL_RESULT}; an answer"
-        f" {priors.ANSWER}, or as long as the reference; thinking {priors.THINKING} a call."
+        f"Guessed tokens: a tool result {priors.TOOL_RESULT}; thinking {priors.THINKING}; an answer"
+        f" {priors.ANSWER}, or the reference's length."
     )
     if _unmeasured_graders(forecast):
         reply = priors.Spread(
             *map(sum, zip(priors.JUDGE_OUTPUT, priors.JUDGE_THINKING, strict=True))
         )
         yield (
-            "Judges' and simulators' calls and prompts are rehearsed with ADK's own code. A"
-            f" judge's output and thinking are guessed at {reply} tokens, and it hits the cache at"
-            " the low end only."
+            "Judges and simulators are rehearsed with ADK's own code, and cached at the low end"
+            f" only. A judge's reply and thinking: {reply} tokens."
         )
     if not forecast.stage.history.runs:
         yield f"A call takes {priors.SECONDS_A_CALL:g} s, and tools take none."
@@ -131,12 +121,12 @@ def _caching(forecast: Forecast) -> Iterator[str]:
             how = "caches its prefix under the App's ContextCacheConfig"
         elif caches_by_itself(llm):
             rate = forecast.stage.history.sizes.hit_rate(llm.model)
-            how = f"likely reads {rate:.0%} of a long enough repeated prefix from its cache"
+            how = f"caches {rate:.0%} of a long repeated prefix"
         else:
             how = "is not cached" + (
                 ", having no ContextCacheConfig" if "claude" in llm.model else ""
             )
-        yield f"{llm.model} {how}. The high end has no cache hits."
+        yield f"{llm.model} {how}; the high end has no cache hits."
 
 
 def _unseen(forecast: Forecast) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """What to put right before money is spent."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from pydantic.alias_generators import to_snake
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.documents.estimate import TierEstimate
+from adkprof.analysis.findings.models import NOTICE_DAYS, model_findings
+from adkprof.analysis.totals import totals_of
 from adkprof.errors import did_you_mean
 from adkprof.estimate import metrics
 from adkprof.estimate.cases import MOST_TURNS
@@ -14,7 +17,7 @@ from adkprof.estimate.forecast import Forecast
 from adkprof.estimate.judges.graders import Judge
 from adkprof.estimate.judges.panel import Panel
 from adkprof.estimate.tiers import judged_metrics
-from adkprof.prices.book import clean_model_name
+from adkprof.prices.book import PriceBook, clean_model_name
 from adkprof.records.words import counted, dollars, listed
 
 _DEFAULT_TURN_LIMIT = 20
@@ -34,6 +37,30 @@ def cautions(forecast: Forecast, tier: TierEstimate) -> Iterator[Finding]:
     yield from _missing_tools(forecast)
     yield from _hosted(forecast)
     yield from _cache_bug(forecast)
+
+
+def model_cautions(tiers: Sequence[TierEstimate], book: PriceBook, day: date) -> Iterator[Finding]:
+    """A change of price is told in the tiers' totals, since those are what budgets go by."""
+    calls = [call for tier in tiers for call in tier.likely.calls]
+    yield from (each for each in model_findings(calls, book) if each.id != "price-change")
+    changing: dict[date, dict[str, None]] = {}
+    for model, backend in dict.fromkeys((call.model, call.backend) for call in calls):
+        change = book.outlook(model, backend=backend, day=day).change
+        if change and (change.day - day).days <= NOTICE_DAYS:
+            changing.setdefault(change.day, {})[change.rates.model] = None
+    for when, models in sorted(changing.items()):
+        moves = [
+            f"{tier.name} from {dollars(tier.likely_usd)} to {dollars(then)}"
+            for tier in tiers
+            if (then := totals_of(tier.likely.calls, book.at(when)).cost_usd) != tier.likely_usd
+        ]
+        if moves:
+            yield Finding(
+                id="price-change",
+                message=f"The price of {listed(models)} changes on {when}, which takes"
+                f" {listed(moves, len(moves))}.",
+                fix=f"Set budgets and caps by the new price: add --prices-on {when}.",
+            )
 
 
 def _limit(tier: TierEstimate) -> Iterator[Finding]:

@@ -8,17 +8,17 @@ from typing import Any
 
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.documents.estimate import Estimate
-from adkprof.analysis.findings.models import model_findings
 from adkprof.analysis.findings.ranking import ranked
 from adkprof.errors import AdkprofError
 from adkprof.estimate.assumptions import assumptions
 from adkprof.estimate.cast import Cast
-from adkprof.estimate.cautions import cautions
+from adkprof.estimate.cautions import cautions, model_cautions
 from adkprof.estimate.eval_files import Suite
 from adkprof.estimate.forecast import Forecast
 from adkprof.estimate.savings import savings as find_savings
+from adkprof.estimate.settings_block import settings_block
 from adkprof.estimate.stage import Stage
-from adkprof.estimate.tiers import TierPlan, settings_block
+from adkprof.estimate.tiers import TierPlan
 from adkprof.estimate.what_if import WhatIf, changed_snapshot
 from adkprof.jobs.estimate_history import load_history
 from adkprof.jobs.estimate_tiers import Choice, plan_tiers, settings_tiers
@@ -56,9 +56,7 @@ def estimate(
         workspace, snapshot, chosen, what_if=what_if, history=history, agent=agent, known=known
     )
     if not project.settings.tiers:
-        result.settings = settings_block(
-            chosen, project.root, None if project.settings.agent else target
-        )
+        result.settings = settings_block(chosen, project, target)
     return result
 
 
@@ -114,7 +112,7 @@ def estimate_plans(
         tiers.append(tier := forecast.document())
         tier.assumptions = assumptions(forecast)
         findings += cautions(forecast, tier)
-    findings += model_findings((call for tier in tiers for call in tier.likely.calls), book)
+    findings += model_cautions(tiers, book, workspace.day)
     if savings:
         audit = shlex.join(["adkprof", "audit", *([agent] if agent else [])])
         if not settings.tiers:

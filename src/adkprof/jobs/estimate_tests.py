@@ -17,7 +17,7 @@ from google.adk.evaluation.eval_config import EvalConfig
 from adkprof.analysis.documents.estimate import Estimate
 from adkprof.errors import AdkprofError
 from adkprof.estimate.eval_files import Suite, read_suites
-from adkprof.estimate.tiers import settings_block
+from adkprof.estimate.settings_block import settings_block
 from adkprof.jobs.estimate import estimate_plans
 from adkprof.jobs.estimate_tiers import Choice, grouped_tiers
 from adkprof.jobs.workspace import Workspace
@@ -62,8 +62,7 @@ class Interceptor:
             name = agent if isinstance(agent, str) else None
             result = estimate_plans(workspace, snapshot, plans, agent=name)
             if not project.settings.tiers and all(suite.path.is_file() for suite in suites):
-                name = None if project.settings.agent else name
-                result.settings = settings_block(plans, project.root, name)
+                result.settings = settings_block(plans, project, name)
             yield result
 
     def _note(self, arguments: dict[str, Any]) -> None:

@@ -37,7 +37,7 @@ def blocks(estimate: Estimate, *, unfold: bool) -> list[Block]:
     result: list[Block] = [_headline(estimate), _costs(tiers), *_footnotes(tiers)]
     result += [_limits(tiers), _roles(tiers), _metrics(tiers), _cases(tiers, unfold)]
     if assumptions := _assumptions(tiers):
-        result += [Heading("Assumptions"), Bullets(assumptions)]
+        result += [Heading("Assumptions (guesses are low / likely / high)"), Bullets(assumptions)]
     result.append(Notes(estimate.notes))
     if savings := [each for each in estimate.findings if each.saving_usd is not None]:
         result += [Heading("Largest savings, on one run of each tier"), Findings(savings)]
@@ -45,7 +45,7 @@ def blocks(estimate: Estimate, *, unfold: bool) -> list[Block]:
         result += [Heading("Before you run it"), Findings(warnings)]
     if estimate.settings:
         result += [
-            Heading("To keep these tiers, paste this into pyproject.toml or adkprof.toml"),
+            Heading("To keep these tiers, paste this"),
             Code(estimate.settings, "toml"),
         ]
     elif estimate.next_command:
