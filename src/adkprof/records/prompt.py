@@ -19,7 +19,8 @@ SegmentKind = Literal[
 
 class Segment(NamedTuple):
     kind: SegmentKind
-    # A tool's name on the wire, or "load_skill:NAME" for a loaded skill. Other kinds have none.
+    # A tool's name on the wire, "load_skill:NAME" for a loaded skill, or "written by you" for the
+    # part of a template that comes from the agent and its evals. Other kinds have none.
     name: str
     tokens: int
     cached: int = 0  # part of tokens
