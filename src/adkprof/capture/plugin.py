@@ -10,7 +10,7 @@ from adkprof.capture.cap.cap import Cap
 from adkprof.capture.cap.ledger import Ledger
 from adkprof.capture.filing import warm_up
 from adkprof.capture.hooks import install
-from adkprof.capture.journal import Journal, plugin_journal
+from adkprof.capture.journal import Guard, Journal, plugin_journal
 from adkprof.capture.writer import writer
 from adkprof.prices.book import PriceBook
 from adkprof.settings import load_project, store_folder
@@ -43,7 +43,10 @@ class ProfilerPlugin(BasePlugin):
     def open_adkprof_journal(self) -> Journal:
         """The store is chosen at the first invocation, once the app's `.env` has been loaded."""
         if self._journal is None:
-            self._journal = plugin_journal(store_folder())
+            folder = None
+            with Guard():  # or a store that cannot be found would take the cap with it
+                folder = store_folder()
+            self._journal = plugin_journal(folder)
             writer.submit(warm_up)
         return self._journal
 

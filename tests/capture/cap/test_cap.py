@@ -7,6 +7,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from datetime import date
 from decimal import Decimal
 from importlib import import_module
 from threading import Event
@@ -22,8 +23,12 @@ from google.genai import Client, errors, types
 from adkprof import BudgetExceeded, ProfilerPlugin, record
 from adkprof.capture import hooks, journal, model_hooks
 from adkprof.capture.cap import cap
+from adkprof.capture.cap.account import Limits
+from adkprof.capture.recording import recording
 from adkprof.capture.writer import writer
 from adkprof.errors import AdkprofError
+from adkprof.jobs.record import capping
+from adkprof.jobs.workspace import Workspace
 from tests.support.agents import chat, lookup, runner_for
 from tests.support.calls import FLASH
 from tests.support.caps import DEAR, PROMPT, UNPRICED, WORDY, set_prices
@@ -134,6 +139,18 @@ async def test_once_the_cap_is_reached_even_a_call_that_fits_is_refused(provider
             with pytest.raises(BudgetExceeded):
                 await ask(text=text)
     assert provider.requests == []
+
+
+@pytest.mark.parametrize(("then", "each"), [(10, CALL), (1500, Decimal("0.45"))])
+async def test_the_prices_of_another_day_never_loosen_the_cap(provider, then, each):
+    old = f'[[price]]\nmodel = "{DEAR}"\nuntil = 2020-12-31\ninput = {then}\noutput = 0\n'
+    set_prices(provider, old)
+    with capping(Limits(Decimal(1)), Workspace.here(date(2020, 1, 1))) as gate:
+        with pytest.raises(BudgetExceeded), recording(gate=gate):
+            for _ in range(5):
+                await ask()
+        assert len(provider.requests) == 1 // each
+        assert gate.ledger.read().charged.usd == each * len(provider.requests)
 
 
 async def test_a_call_is_settled_at_what_was_reported(provider):
@@ -415,4 +432,11 @@ class TestPerInvocation:
         with pytest.raises(BudgetExceeded, match=r"rates\.toml"):
             plugins = [ProfilerPlugin(max_usd_per_invocation=1)]
             await chat(Agent(name="shop", model=DEAR), plugins=plugins)
+        assert provider.requests == []
+
+    async def test_it_holds_when_the_store_cannot_be_located(self, provider, monkeypatch):
+        monkeypatch.setenv("ADKPROF_STORE", "~no-such-user/store")
+        with pytest.raises(BudgetExceeded):
+            plugins = [ProfilerPlugin(max_usd_per_invocation=0.1)]
+            await chat(Agent(name="shop", model=DEAR), PROMPT, plugins=plugins)
         assert provider.requests == []

@@ -1,8 +1,10 @@
 """What a call is charged against a cap: before it is sent, and once it has been answered."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from typing import TYPE_CHECKING
 
 from adkprof.capture.cap.account import Amount
@@ -29,7 +31,7 @@ def reservation(exchange: "Exchange", book: PriceBook) -> Charge:
         return Amount(), f"making {exchange.unmetered} with {exchange.model}"
     prompt = exchange.prompt.count(exchange.model, backend, role=exchange.role).total
     if exchange.basis == "hosted":
-        return _hosted(exchange.model, prompt, exchange.at, book)
+        return _dearer(book, exchange.at, partial(_hosted, exchange.model, prompt, exchange.at))
     if exchange.role == "cache":
         usage = Usage(prompt=prompt, cache_token_seconds=prompt * _cache_seconds(exchange))
     elif exchange.unmetered:
@@ -47,7 +49,7 @@ def reservation(exchange: "Exchange", book: PriceBook) -> Charge:
         usage=usage,
         basis=exchange.basis,
     )
-    return _priced(call, usage, book)
+    return _dearer(book, call.at, partial(_priced, call, usage))
 
 
 def settlement(call: Call | None, reserved: Amount, book: PriceBook) -> Charge:
@@ -55,12 +57,19 @@ def settlement(call: Call | None, reserved: Amount, book: PriceBook) -> Charge:
         return Amount(), ""
     if call.usage is None:
         return reserved, ""
-    amount, unpriced = _priced(call, call.usage, book)
+    amount, unpriced = _dearer(book, call.at, partial(_priced, call, call.usage))
     if unpriced or call.usage_unknown:
         amount = Amount(max(amount.usd, reserved.usd), amount.tokens)
     if call.usage_unknown:
         amount = Amount(amount.usd, max(amount.tokens, reserved.tokens))
     return amount, unpriced
+
+
+def _dearer(book: PriceBook, at: datetime, price: Callable[[PriceBook], Charge]) -> Charge:
+    """`--prices-on` changes what a report shows, but not what the provider bills."""
+    billed, unpriced = price(book.at(at.date()))
+    shown = price(book)[0] if book.on else billed
+    return max(billed, shown, key=lambda amount: amount.usd), unpriced
 
 
 def _priced(call: Call, usage: Usage, book: PriceBook) -> Charge:
