@@ -93,7 +93,14 @@ def test_an_interrupted_run_still_reports_what_it_spent(project, provider, stop)
     write_agent(project)
     provider.script(Reply(calls=[("list_tables", {})], prompt=1_234), Reply(wait=Event()))
     command = [sys.executable, "-m", "adkprof", "profile", "shop", "Hi", *STATE, "--format", "json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    # A shell starts a background job with Ctrl-C ignored.
+    on_ctrl_c = signal.SIG_DFL if stop == signal.SIGINT else signal.SIG_IGN
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, on_ctrl_c),
+    ) as process:
         provider.wait_for(2)
         process.send_signal(stop)
         stdout, stderr = process.communicate(timeout=120)
@@ -133,3 +140,11 @@ def test_broken_settings_are_refused_before_anything_is_spent(project, provider,
     result = invoke("profile", "shop", "Hello", *STATE)
     assert (result.exit_code, provider.requests) == (1, [])
     assert "gone" in result.stderr
+
+
+@pytest.mark.parametrize("words", [("profile", "shop", "Hello", *STATE), ("run", "touch", "ran")])
+def test_a_report_with_nowhere_to_go_is_refused_before_anything_runs(project, provider, words):
+    write_agent(project)
+    result = invoke(words[0], "-o", "shop/agent.py/report.json", *words[1:])
+    assert (result.exit_code, provider.requests, (project / "ran").exists()) == (1, [], False)
+    assert result.stderr.startswith("adkprof: cannot write shop/agent.py/report.json: ")

@@ -2,12 +2,13 @@
 
 import signal
 from decimal import Decimal
+from types import FrameType
 from typing import Any
 
 import click
 
 from adkprof.capture.cap.account import Limits
-from adkprof.cli.cap_options import cap_options
+from adkprof.cli.cap_options import cap_options, check_output
 from adkprof.cli.options import Output, by_option, reporting, say, state_option
 from adkprof.jobs.profile import dry_run, run_agent
 from adkprof.jobs.report import profile_of
@@ -48,8 +49,8 @@ def command(
     if not prompts or not all(prompt.strip() for prompt in prompts):
         raise click.UsageError("give a PROMPT that is not empty, or --dry-run")
     workspace.check_before_spending()
-    # Ending like Ctrl-C lets a job that times out still report what it spent.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    check_output(output)
+    signal.signal(signal.SIGTERM, _interrupt)
     limits = Limits.of(max_usd, max_tokens)
     cap = (limits, workspace) if limits else None
     result = run_agent(agent, prompts, state=state, say=say, cap=cap)
@@ -60,3 +61,9 @@ def command(
         output.emit(profile)
     if result.failure:
         raise result.failure
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Ending like Ctrl-C lets a job that times out still report what it spent."""
+    handler = signal.getsignal(signal.SIGINT)  # none in a shell's background job
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import click
 
 from adkprof.capture.cap.account import Limits
-from adkprof.cli.cap_options import cap_options
+from adkprof.cli.cap_options import cap_options, check_output
 from adkprof.cli.options import Output, by_option, reporting
 from adkprof.errors import AdkprofError
 from adkprof.jobs.run import run
@@ -43,6 +43,7 @@ def command(
         of_tier = workspace.project.tier(tier).max_usd
         max_usd = of_tier if max_usd is None else max_usd
     limits = Limits.of(max_usd, max_tokens)
+    check_output(output)
     ran = run(workspace, words, limits=limits, tier=tier, by=by, warn=_warn)
     try:
         output.emit(ran.profile, stderr=True)
