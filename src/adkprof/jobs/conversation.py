@@ -9,11 +9,17 @@ from google.adk.artifacts import InMemoryArtifactService
 from google.adk.auth.credential_service.in_memory_credential_service import (
     InMemoryCredentialService,
 )
+from google.adk.events import Event
 from google.adk.memory import InMemoryMemoryService
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
+from adkprof.capture.exchange import listeners
+from adkprof.capture.journal import warn
+from adkprof.errors import AdkprofError
+from adkprof.records.run import Note
+from adkprof.records.words import listed
 from adkprof.snapshot.loading import LoadedAgent
 
 _USER = "user"
@@ -40,11 +46,47 @@ async def converse(
         for prompt in prompts:
             message = types.Content(role="user", parts=[types.Part(text=prompt)])
             turn = runner.run_async(user_id=_USER, session_id=session.id, new_message=message)
+            whole = []
             async with aclosing(turn) as events:
                 async for event in events:
-                    parts = (event.content.parts or []) if event.content else []
-                    words = "".join(part.text or "" for part in parts if not part.thought)
-                    if words.strip() and not event.partial:
-                        say(event.author, words)
+                    if not event.partial:
+                        whole.append(event)
+                        if words := "".join(part.text or "" for part in _visible(event)).strip():
+                            say(event.author, words)
+            _check_turn(whole)
     finally:
         await runner.close()
+
+
+def _check_turn(events: list[Event]) -> None:
+    """ADK raises nothing for a model that answers with an error, or with nothing."""
+    replies = [
+        each for each in events if _has_answer(each) or each.error_code or each.finish_reason
+    ]
+    if replies and (last := replies[-1]).error_code and not last.finish_reason:
+        detail = f" ({last.error_message})" if last.error_message else ""
+        raise AdkprofError(f"the run failed: {last.author} got {_ending(last)}{detail}")
+    empty = {f"{each.author}: {_ending(each)}" for each in replies if not _has_answer(each)}
+    if empty or not replies:
+        which = f" ({listed(sorted(empty))})" if empty else ""
+        message = f"An agent gave no answer{which}, so a run that works may cost more than this."
+        warn(listeners(), Note("no-answer", message))
+
+
+def _visible(event: Event) -> list[types.Part]:
+    return [part for part in (event.content and event.content.parts) or () if not part.thought]
+
+
+def _has_answer(event: Event) -> bool:
+    if getattr(event, "output", None) is not None:  # of a workflow's step
+        return True
+    return any(
+        (part.text or "").strip()
+        or part.model_dump(exclude_none=True, exclude={"text", "thought", "thought_signature"})
+        for part in _visible(event)
+    )
+
+
+def _ending(event: Event) -> str:
+    reason = event.finish_reason or event.error_code
+    return str(getattr(reason, "value", reason))
