@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from adkprof.analysis.breakdown import LOST_IN_SUMS
+from adkprof.analysis.breakdown import GROUPINGS, LOST_IN_SUMS
 from adkprof.analysis.documents.profile import Profile
 from adkprof.analysis.findings import find
 from adkprof.analysis.profile import build_profile
+from adkprof.errors import AdkprofError
 from adkprof.jobs.progress import tracked
 from adkprof.jobs.sources import Sources
 from adkprof.jobs.workspace import Workspace
@@ -42,6 +43,8 @@ def profile_of(
     singly: Iterable[Call] | None = None,
 ) -> Profile:
     """`agent` is how the user names their agent, for the commands that the report suggests."""
+    if by not in (None, "tool", *GROUPINGS):
+        raise AdkprofError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}, tool")
     book, settings = workspace.book, workspace.project.settings
     if agent is None and settings.agent:
         agent = workspace.project.agent(None)
