@@ -40,7 +40,8 @@ def outcomes(result):
 
 def test_it_is_inert_unless_asked_for(project):
     result = run_pytest(
-        "import sys\n"
+        "import sys, pytest\n"
+        "@pytest.mark.budget  # a label of the project's own\n"
         "def test_modules():\n"
         "    loaded = [m for m in sys.modules if m.startswith(('adkprof', 'google.adk'))]\n"
         "    assert sorted(loaded) == ['adkprof', 'adkprof.pytest_plugin']\n"

@@ -52,11 +52,16 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     config = session.config
     if config.option.adkprof_estimate or config.pluginmanager.has_plugin(_NAME):
         return
-    if any(item.get_closest_marker("budget") for item in session.items):
+    if any(map(budget_marker, session.items)):
         _start(config)
+
+
+def budget_marker(item: pytest.Item) -> pytest.Mark | None:
+    """One without arguments is the project's own label."""
+    return next((mark for mark in item.iter_markers("budget") if mark.args or mark.kwargs), None)
 
 
 def _start(config: pytest.Config) -> None:
     from adkprof.cli.pytest_recorder import RecorderPlugin
 
-    config.pluginmanager.register(RecorderPlugin(config), _NAME)
+    config.pluginmanager.register(RecorderPlugin(config, budget_marker), _NAME)

@@ -1,6 +1,6 @@
 """`pytest --adkprof`, `--adkprof-max-usd` and `@pytest.mark.budget`."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import Any
 
@@ -24,7 +24,10 @@ def keep_children_from_spending(config: pytest.Config) -> None:
 
 
 class RecorderPlugin:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(
+        self, config: pytest.Config, budget_marker: Callable[[pytest.Item], pytest.Mark | None]
+    ) -> None:
+        self._budget_marker = budget_marker
         option, worker = config.option, hasattr(config, "workerinput")
         self._costs: dict[str, Totals] = {}
         self._summary = self._failure = ""
@@ -47,7 +50,7 @@ class RecorderPlugin:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         """Around its fixtures, whose calls are the test's too."""
-        marker = item.get_closest_marker("budget")
+        marker = self._budget_marker(item)
         with ExitStack() as stack:
             try:
                 if marker or self._per_test:
