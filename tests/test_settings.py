@@ -64,6 +64,9 @@ def test_the_store_is_in_the_projects_root_unless_moved_or_off(project, monkeypa
     assert store_folder() == project / "elsewhere"
     monkeypatch.setenv("ADKPROF_STORE", "OFF")
     assert store_folder() is None
+    monkeypatch.setenv("ADKPROF_STORE", "~no-such-user/runs")
+    with pytest.raises(AdkprofError, match="ADKPROF_STORE=~no-such-user"):
+        store_folder()
 
 
 KEYS = [

@@ -77,7 +77,10 @@ class Project(BaseModel):
 
 def find_root(start: Path | None = None) -> Path:
     """The nearest folder at or above `start` that looks like a project, else `start` itself."""
-    start = (start or Path.cwd()).resolve()
+    try:
+        start = (start or Path.cwd()).resolve()
+    except FileNotFoundError as error:
+        raise AdkprofError("the working directory no longer exists") from error
     for folder in (start, *start.parents):
         if any(os.path.lexists(folder / marker) for marker in _ROOT_MARKERS):
             return folder
@@ -85,11 +88,14 @@ def find_root(start: Path | None = None) -> Path:
 
 
 def store_folder(start: Path | None = None) -> Path | None:
-    """Where runs are kept; None when `ADKPROF_STORE=off`. Reads no settings, so cannot fail."""
+    """Where runs are kept; None when `ADKPROF_STORE=off`. Reads no settings."""
     chosen = os.environ.get(STORE_VARIABLE, "").strip()
     if chosen.lower() == "off":
         return None
-    return Path(chosen).expanduser().resolve() if chosen else find_root(start) / ".adkprof"
+    try:
+        return Path(chosen).expanduser().resolve() if chosen else find_root(start) / ".adkprof"
+    except RuntimeError as error:  # an unknown ~user, or a loop of links
+        raise AdkprofError(f"{STORE_VARIABLE}={chosen}: {error}") from error
 
 
 def load_project(start: Path | None = None) -> Project:
