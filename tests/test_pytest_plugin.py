@@ -124,7 +124,10 @@ def test_unpriced():
     with Client() as client: client.models.generate_content(model="{UNPRICED}", contents="Hi")
 
 @budget(usd=0.1)
-def test_child(): subprocess.run([sys.executable, "child.py"], check=True)
+def test_child():
+    from os import environ
+    own = {{name: value for name, value in environ.items() if name.startswith("GOOGLE")}}
+    subprocess.run([sys.executable, "child.py"], check=True, env=own)
 
 @budget(dollars=1)
 def test_mistyped(): ask()

@@ -9,7 +9,7 @@ from adkprof.analysis.documents.profile import Profile
 from adkprof.analysis.totals import totals_of
 from adkprof.capture.cap.account import Limits
 from adkprof.capture.launch.joining import joined
-from adkprof.capture.launch.session import Hosted, Session, exported, hosting
+from adkprof.capture.launch.session import Hosted, Session, exported, exported_to_all, hosting
 from adkprof.capture.recording import Recording, recording
 from adkprof.capture.writer import writer
 from adkprof.jobs.run import gap_notes, hosted_profile, unrecorded
@@ -75,7 +75,7 @@ class Suite:
         store, rates = self._workspace.store_folder, self._workspace.project.prices_file
         with (
             hosting(self._run, store, limits, rates_file=rates) as hosted,
-            exported(hosted.session.environment()),
+            exported_to_all(hosted.session.environment()),
             joined(hosted.session),
         ):
             yield hosted

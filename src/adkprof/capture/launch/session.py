@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter
 
 from adkprof.capture.cap.account import Account, Limits
 from adkprof.capture.cap.ledger import SharedLedger, check_writable, new_ledger
+from adkprof.capture.launch.bootstrap.adkprof_bootstrap import keep_in_children
 from adkprof.errors import AdkprofError
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
@@ -161,3 +163,15 @@ def exported(variables: Mapping[str, str]) -> Iterator[None]:
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
+
+
+@contextmanager
+def exported_to_all(variables: Mapping[str, str]) -> Iterator[None]:
+    """Also for children that are given an environment of their own, as MCP servers are."""
+    start = subprocess.Popen.__init__
+    with exported(variables):
+        keep_in_children(subprocess)
+        try:
+            yield
+        finally:
+            subprocess.Popen.__init__ = start  # type: ignore[method-assign]

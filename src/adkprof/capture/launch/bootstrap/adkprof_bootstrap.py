@@ -38,7 +38,7 @@ class _Watcher:
             sys.meta_path.remove(self)
             sys.meta_path.insert(0, self)
         if name == "subprocess":
-            key, action = (get_ident(), name), _keep_in_children
+            key, action = (get_ident(), name), keep_in_children
         elif (name + ".").startswith(_PACKAGES):
             key, action = (get_ident(), "packages"), self._record
         else:
@@ -86,7 +86,7 @@ class _Loader:
         self._action(module)
 
 
-def _keep_in_children(module: "ModuleType") -> None:
+def keep_in_children(module: "ModuleType") -> None:
     """A child that is given an environment of its own, as an MCP server is, stays in the run."""
     start = module.Popen.__init__
 
@@ -96,7 +96,8 @@ def _keep_in_children(module: "ModuleType") -> None:
         paths = env.get("PYTHONPATH", "").split(os.pathsep)
         if "ADKPROF_RUN" not in env or FOLDER not in paths:
             if "ADKPROF_RUN" not in env:
-                env.update({name: os.environ.get(name, was) for name, was in _INHERITED.items()})
+                env.update(_INHERITED)
+                env.update({name: os.environ[name] for name in _NAMES if name in os.environ})
             env["PYTHONPATH"] = os.pathsep.join([FOLDER, *filter(None, paths)])
             options["env"] = env
         start(self, *args, **options)
@@ -124,8 +125,9 @@ def _post(name: str, text: str) -> None:
         return  # the run is over
 
 
-if "ADKPROF_RUN" in _INHERITED:
+# The package imports this file too, under a longer name.
+if "ADKPROF_RUN" in _INHERITED and __name__ == "adkprof_bootstrap":
     sys.meta_path.insert(0, _Watcher())
     if "subprocess" in sys.modules:
-        _keep_in_children(sys.modules["subprocess"])
+        keep_in_children(sys.modules["subprocess"])
     _post("started", "")
