@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ from adkprof.analysis.documents.profile import CapState, Profile
 from adkprof.analysis.totals import totals_of
 from adkprof.capture.cap.account import Limits
 from adkprof.errors import AdkprofError, BudgetExceeded
-from adkprof.jobs.caps import cap_state
 from adkprof.jobs.quiet import held_stderr, quiet_libraries
 from adkprof.jobs.report import profile_of
 from adkprof.jobs.snapshot import is_saved, obtain_snapshot
@@ -46,24 +44,20 @@ def run_agent(
     if is_saved(target):
         raise AdkprofError(f"{target} is not an agent; a saved snapshot needs --dry-run")
     with quiet_libraries():
-        from adkprof.capture.recording import recording
-        from adkprof.jobs.record import calls_of, capping
+        from adkprof.jobs.record import recorded_run
 
         failure = None
         # Loading is recorded too: some modules call a model as they are imported.
-        with (
-            capping(*cap) if cap else nullcontext() as gate,
-            recording(command="adkprof profile", gate=gate) as recorded,
-        ):
+        with recorded_run("adkprof profile", cap) as run:
             try:
                 _load_and_talk(target, prompts, state, say)
             except (Exception, KeyboardInterrupt, SystemExit, asyncio.CancelledError) as error:
                 failure = _explained(error)
-        ending = cap_state(gate.ledger.read() if gate else None)
+        ending = run.cap_state()
         # A callback may have caught the refusal, and answered in the model's place.
         if ending and ending.failure:
             failure = BudgetExceeded(ending.failure)
-        return Profiled(calls_of(recorded), failure, ending)
+        return Profiled(run.calls(), failure, ending)
 
 
 def dry_run(

@@ -8,8 +8,9 @@ from adkprof.analysis.documents.common import Totals
 from adkprof.analysis.documents.profile import Profile
 from adkprof.analysis.totals import totals_of
 from adkprof.capture.cap.account import Limits
+from adkprof.capture.launch.children import exported
 from adkprof.capture.launch.joining import joined
-from adkprof.capture.launch.session import Hosted, Session, exported, exported_to_all, hosting
+from adkprof.capture.launch.session import Hosted, Session, hosting
 from adkprof.capture.recording import Recording, recording
 from adkprof.capture.writer import writer
 from adkprof.jobs.run import gap_notes, hosted_profile, unrecorded
@@ -75,7 +76,7 @@ class Suite:
         store, rates = self._workspace.store_folder, self._workspace.project.prices_file
         with (
             hosting(self._run, store, limits, rates_file=rates) as hosted,
-            exported_to_all(hosted.session.environment()),
+            exported(hosted.session.environment()),
             joined(hosted.session),
         ):
             yield hosted

@@ -2,9 +2,8 @@
 
 import os
 import secrets
-import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
@@ -14,7 +13,6 @@ from pydantic import TypeAdapter
 
 from adkprof.capture.cap.account import Account, Limits
 from adkprof.capture.cap.ledger import SharedLedger, check_writable, new_ledger
-from adkprof.capture.launch.bootstrap.adkprof_bootstrap import keep_in_children
 from adkprof.errors import AdkprofError
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
@@ -149,29 +147,3 @@ def hosting(
             began=datetime.now(UTC) if outer else None,
             kept=session.store == store,
         )
-
-
-@contextmanager
-def exported(variables: Mapping[str, str]) -> Iterator[None]:
-    """For the children that this process starts during the block."""
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
-
-
-@contextmanager
-def exported_to_all(variables: Mapping[str, str]) -> Iterator[None]:
-    """Also for children that are given an environment of their own, as MCP servers are."""
-    start = subprocess.Popen.__init__
-    with exported(variables):
-        keep_in_children(subprocess)
-        try:
-            yield
-        finally:
-            subprocess.Popen.__init__ = start  # type: ignore[method-assign]
