@@ -1,6 +1,5 @@
 """What recording adds to a model call, beside openinference-instrumentation-google-adk.
 
-    pip install openinference-instrumentation-google-adk
     python benchmarks/recording.py
 
 The agent has 50 tools (156 kB of declarations) and makes five calls an invocation to an in-process
@@ -61,9 +60,12 @@ class WideTool(BaseTool):
 class Model(BaseLlm):
     adkprof_scripted: ClassVar[bool] = True
     calls: int = 0
+    seconds: float = 0
 
     async def generate_content_async(self, llm_request, stream=False):
         self.calls += 1
+        if self.seconds:
+            await asyncio.sleep(self.seconds)
         part = types.Part(text="Done.")
         if step := self.calls % CALLS_PER_INVOCATION:
             part = types.Part.from_function_call(name=f"tool_{step}", args={"column_0": "pen"})
@@ -74,9 +76,11 @@ class Model(BaseLlm):
         yield LlmResponse(content=types.ModelContent(part), usage_metadata=usage)
 
 
-def new_runner():
+def new_runner(model_seconds=0):
     tools = [WideTool(number) for number in range(50)]
-    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
+    agent = Agent(
+        name="shop", model=Model(model="gemini-3.8-flash", seconds=model_seconds), tools=tools
+    )
     return InMemoryRunner(agent, app_name="shop")
 
 
@@ -160,8 +164,8 @@ def bytes_a_call(folder, calls):
     return (sizes[1] - sizes[0]) / calls
 
 
-async def seconds_until_stored(folder):
-    """From each call's end to its commit, with the agent running flat out. A kill loses these."""
+async def seconds_until_stored(folder, model_seconds):
+    """From each call's end to its commit. A kill loses the calls that are waiting."""
     from adkprof.store import Store
 
     os.environ["ADKPROF_STORE"] = folder
@@ -172,8 +176,10 @@ async def seconds_until_stored(folder):
         waits.extend(time.time() - call.at.timestamp() - call.latency for call in calls)
 
     with adkprof() as run:
-        await invoke(runner := new_runner(), 1)
-        run.notes()
+        runner = new_runner(model_seconds)
+        await invoke(runner, 1)
+        gc.freeze()  # a full collection of the imports stops every thread, ours included
+        await asyncio.sleep(3)  # the vocabulary loads and the store opens
         with patch.object(Store, "add_calls", timed):
             await invoke(runner, 40)
             run.notes()
@@ -205,7 +211,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         spent = measure_cpu(options.rounds, f"{folder}/cpu")
         size = bytes_a_call(f"{folder}/bytes", 1000)
-        waits = asyncio.run(seconds_until_stored(f"{folder}/waits"))
+        waits = {
+            each: asyncio.run(seconds_until_stored(f"{folder}/waits", each)) for each in (0.05, 0)
+        }
         memory = asyncio.run(resident_megabytes(options.calls))
     ours, theirs = (
         median(a - b for a, b in zip(spent[name], spent["bare"], strict=True))
@@ -215,9 +223,11 @@ def main():
     print(f"openinference adds  {theirs:6.2f} ms")
     print(f"adkprof adds        {ours:6.2f} ms: {ours / theirs:.2f} of that (target 0.33)")
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
-    print(f"stored within       {1000 * max(waits):6.0f} ms (target 100)")
+    for seconds, each in waits.items():
+        figures = f"{1000 * max(each):6.0f} ms (target 100), median {1000 * median(each):.0f}"
+        print(f"stored within       {figures}, with a model that takes {1000 * seconds:.0f} ms")
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
-    return int(ours > theirs / 3 or size > 600)
+    return int(ours > theirs / 3 or size > 600 or max(map(max, waits.values())) > 0.1)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
 """Every test starts in an empty project, with no credentials and no route to a real provider."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 # LiteLLM downloads its price map on import unless told not to.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+# A background job ignores Ctrl-C, and so would every child that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _OUTSIDE_SETTINGS = ("GOOGLE_", "GEMINI_", "ANTHROPIC_", "OPENAI_", "OTEL_", "ADK_", "ADKPROF_")
 _CORPUS = os.environ.get("ADKPROF_CORPUS")
