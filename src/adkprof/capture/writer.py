@@ -1,5 +1,7 @@
 """The background thread that counts, hashes and stores calls, so that the agent never waits."""
 
+# tiktoken would import it on the thread. During a fork, it would release a lock that it never took.
+import concurrent.futures.thread  # noqa: F401
 import os
 import queue
 import threading

@@ -4,13 +4,15 @@ import json
 from collections.abc import AsyncGenerator
 from typing import ClassVar
 
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 from adkprof.backends.counting import count_prompt
 from adkprof.tokens.count import count_text
 
-_MOVES = (
+_MOVES: tuple[tuple[str, str, dict[str, str]], ...] = (
     ("I should see which tables there are before I write any SQL.", "list_tables", {}),
     ("Sales looks right. I need its columns.", "describe_table", {"table": "sales"}),
     (
