@@ -93,7 +93,7 @@ def seconds(*command: str) -> float:
     return min(once() for _ in range(3))
 
 
-def row(label: str, arguments: str, yardstick: tuple[str, float], target: float) -> list[str]:
+def row(label: str, arguments: str, yardstick: tuple[str, float], target: float | str) -> list[str]:
     command = (*ADKPROF, *arguments.split())
     name, allowed = yardstick
     taken = seconds(*command)
@@ -113,7 +113,7 @@ def measure(total: int, importing: tuple[str, float]) -> Iterator[list[str]]:
         grouping = "GROUP BY", seconds(sys.executable, "-c", GROUP_BY, str(store.path))
         yield row(f"{total:,}", "report", importing, 1)
         for by in ("tool", "model", "day"):
-            yield row(f"{total:,}", f"report all --by {by}", grouping, 5)
+            yield row(f"{total:,}", f"report all --by {by}", grouping, 5 if total >= 10**6 else "")
 
 
 def main() -> None:
