@@ -20,6 +20,8 @@ from tests.support.stand_in import StandIn, ask
 def test_the_hook_finds_its_methods(hook):
     if hook.cls == "BaseNode" and ADK_VERSION < (2, 0):
         pytest.skip("ADK 1 has no workflows")
+    if hook.cls in ("LocalEvalService", "_VertexAiEvalFacade"):
+        pytest.importorskip("pandas", reason="it needs ADK's eval extra")
     hook.apply(getattr(import_module(hook.module), hook.cls))
     assert journal.blind_spots == {}
 
