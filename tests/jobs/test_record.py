@@ -28,6 +28,14 @@ def test_a_cap_holds_a_child_with_an_environment_of_its_own(provider, monkeypatc
     assert profile.cap.failure
 
 
+def test_the_report_says_when_childrens_calls_cannot_be_read(project):
+    with record(max_usd=1) as run:
+        subprocess.run([sys.executable, "-c", "pass"], check=True)
+        (project / ".adkprof/runs.db").write_text("damaged " * 100)
+    [note] = run.profile().notes
+    assert (note.id, "not a database" in note.message) == ("process-not-recorded", True)
+
+
 def test_caps_that_end_out_of_order_leave_the_process_as_it_was():
     before = dict(os.environ), subprocess.Popen.__init__
     blocks = [record(max_usd=1), record(max_usd=2)]

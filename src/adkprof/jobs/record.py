@@ -1,7 +1,7 @@
 """`record()`: the library's way to record a block of code."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ from adkprof.capture.cap.account import Limits
 from adkprof.capture.cap.cap import Cap, refusal_in
 from adkprof.capture.cap.ledger import SharedLedger, new_ledger
 from adkprof.capture.launch.children import exported
-from adkprof.capture.launch.session import hosting
+from adkprof.capture.launch.session import Session, hosting
 from adkprof.capture.recording import Recording, recording
 from adkprof.errors import AdkprofError, BudgetExceeded
 from adkprof.jobs.caps import cap_state
@@ -58,11 +58,17 @@ class RecordedRun:
             finally:
                 # Inside `adkprof run` the run has other processes' calls too, and reports them.
                 if session.saw_python() and not hosted.began:
-                    calls = []
-                    with suppress(AdkprofError), Store.open(session.store) as opened:
-                        calls = list(opened.calls(Selection(runs=(run.id,), since=began)))
-                    notes = [*session.notes(), *gap_notes(unrecorded(session))]
-                    self._elsewhere = CallSet.of(calls, notes=notes)
+                    self._elsewhere = _stored_since(began, session)
+
+
+def _stored_since(began: datetime, session: Session) -> CallSet:
+    notes = [*session.notes(), *gap_notes(unrecorded(session))]
+    try:
+        with Store.open(session.store) as store:
+            calls = store.calls(Selection(runs=(session.run.id,), since=began))
+            return CallSet.of(calls, notes=notes)
+    except AdkprofError as error:
+        return CallSet.of([], notes=[*notes, *gap_notes(str(error))])
 
 
 @contextmanager
