@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from adkprof.tokens.count import count_body, count_text, count_tools
-from adkprof.tokens.families.typescript import declare
+from adkprof.tokens.families.typescript import CONSTRAINTS, declare
 from adkprof.tokens.request import Function
 from tests.tokens import bodies
 from tests.tokens.bodies import ABOUT, FLASH, MODELS, SCHEMA, asking, columns, tokens_of
@@ -124,6 +124,68 @@ def test_openai_is_shown_a_typescript_type():
     ]
 
 
+def test_openai_is_shown_a_null_default_and_the_constraints_asked_for():
+    limit = {"anyOf": [{"type": "integer", "exclusiveMinimum": 0, "maximum": 9}, {"type": "null"}]}
+    function = Function("find", "", {"properties": {"limit": {**limit, "default": None}}})
+
+    assert "limit?: number | null, // default: null\n" in declare(function)
+    assert "// default: null, maximum: 9, exclusiveMinimum: 0\n" in declare(function, CONSTRAINTS)
+
+
+@pytest.mark.parametrize(("model", "billed"), [("gpt-4.1", False), ("gpt-5-mini", True)])
+def test_openai_bills_constraints_from_gpt_5_on(model, billed):
+    def total(**constraints):
+        schema = {"properties": {"size": {"type": "integer", **constraints}}}
+        output = {"input": "Hi", "text": {"format": {"name": "a", "schema": schema}}}
+        (tool,) = count_tools([{**ABOUT, "parameters": schema}], model=model)
+        return tool.tokens, count_body(output, model=model).total
+
+    assert [a > b for a, b in zip(total(minimum=1), total(), strict=True)] == [billed, billed]
+
+
+def test_gpt_6_adds_ten_tokens_to_each_tool():
+    (older,), (newer,) = (count_tools([TOOL], model=model) for model in ("gpt-5.6", "gpt-6.2-sol"))
+
+    assert newer.tokens == older.tokens + 10
+
+
+@pytest.mark.parametrize(
+    ("alias", "model"),
+    [("azure/gpt-41-mini", "gpt-4.1"), ("codex-mini-latest", "o4-mini"), ("gpt-9", "gpt-6.2")],
+)
+def test_an_alias_is_counted_as_the_model_it_stands_for(alias, model):
+    assert count_body(bodies.chat({}), model=alias) == count_body(bodies.chat({}), model=model)
+
+
+@pytest.mark.parametrize(("model", "added"), [("gpt-5.4", 0), ("gpt-5.6-luna", 4 + 2 + 145)])
+def test_reasoning_of_an_earlier_turn_is_billed_from_gpt_5_6_on(model, added):
+    body = bodies.responses({})
+    before = count_body(body, model=model).total
+    body["input"].insert(1, {"type": "reasoning", "encrypted_content": "A" * 1_920})
+
+    assert count_body(body, model=model).total - before == added
+
+
+def test_turning_parallel_calls_off_lengthens_the_preamble_on_responses():
+    body = bodies.responses({})
+
+    one_call = count_body({**body, "parallel_tool_calls": False}, model="gpt-5.4")
+
+    assert one_call.total - count_body(body, model="gpt-5.4").total == 78
+
+
+@pytest.mark.parametrize(("model", "saved"), [("gpt-4.1", 4), ("gpt-5.4", 0)])
+def test_an_output_format_shares_the_instructions_message_only_before_gpt_5(model, saved):
+    def added(*messages, **keywords):
+        body = {"messages": [*messages, {"role": "user", "content": "Hi"}]}
+        output = {"json_schema": {"name": "a", "schema": {**SCHEMA, **keywords}}}
+        structured = count_body({**body, "response_format": output}, model=model)
+        return structured.total - count_body(body, model=model).total
+
+    assert added() - added({"role": "system", "content": "Be brief."}) == saved
+    assert added(**{"$schema": "https://json-schema.org/draft/2020-12/schema"}) == added()
+
+
 def test_a_tools_output_schema_is_billed_only_by_gemini():
     tool = {**ABOUT, "parameters_json_schema": columns(12)}
     with_output = {**tool, "response_json_schema": columns(115)}
@@ -170,6 +232,14 @@ def test_a_signature_bills_earlier_thinking_again(model, options, this_turn, ear
         return tokens_of(count_body(body, model=model, **options), "history") - before
 
     assert (added(3), added(1)) == (this_turn, earlier_turn)
+
+
+@pytest.mark.parametrize(("characters", "tokens"), [(44, 0), (200, 28), (5_160, 1_050)])
+def test_a_short_signature_holds_more_than_its_envelope_suggests(characters, tokens):
+    def total(**signed):
+        return count_body(asking({"text": "Hi", **signed}), model=FLASH).total
+
+    assert total(thoughtSignature="A" * characters) - total() == tokens
 
 
 @pytest.mark.parametrize("model", MODELS)

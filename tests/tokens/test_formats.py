@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from adkprof.errors import AdkprofError
 from adkprof.tokens.count import count_body
 from tests.tokens import bodies
-from tests.tokens.bodies import FLASH, FORMATS, MODELS, asking
+from tests.tokens.bodies import ABOUT, FLASH, FORMATS, MODELS, SCHEMA, asking
 
 WORDS = [
     *("type", "text", "role", "name", "content", "parts", "id", "input", "arguments", "data"),
@@ -16,6 +16,7 @@ WORDS = [
     *("tool_use", "tool_result", "thinking", "reasoning", "function_call", "function_result"),
     *("inlineData", "mimeType", "text/plain", "thought", "thoughtSignature", "format", "mode"),
     *("properties", "items", "anyOf", "allOf", "enum", "required", "$ref", "#", "object", "array"),
+    *("custom", "namespace", "tools", "compaction", "defer_loading", "default", "minimum"),
     *("tool_choice", "toolConfig", "generationConfig", "response_format", "output_config"),
 ]
 words = st.sampled_from(WORDS)
@@ -52,8 +53,8 @@ def test_any_body_gives_parts_that_add_up_or_a_one_line_error(form, model, data)
         return
     assert all(piece.tokens > 0 or piece.kind == "tool_schema" for piece in count.pieces)
     assert sum(segment.tokens for segment in count.segments) == count.total
-    schemas = [(p.name, p.tokens) for p in count.pieces if p.kind == "tool_schema"]
-    assert schemas == [(tool.name, tool.tokens) for tool in count.tools]
+    schemas = sum(piece.tokens for piece in count.pieces if piece.kind == "tool_schema")
+    assert schemas == sum(tool.tokens for tool in count.tools)
 
 
 def test_snake_case_counts_as_camel_case_does():
@@ -94,6 +95,41 @@ def test_a_deferred_tool_is_not_in_the_prompt():
     body["tools"].append({"name": "rare", "input_schema": {}, "defer_loading": True})
 
     assert [tool.name for tool in count_body(body, model="claude-opus-5").tools] == ["find_stock"]
+
+
+@pytest.mark.parametrize(
+    ("form", "tool"),
+    [
+        (bodies.responses, {"type": "custom", **ABOUT}),
+        (bodies.chat, {"type": "custom", "custom": ABOUT}),
+        (bodies.responses, {"type": "namespace", "tools": [{"type": "function", **ABOUT}]}),
+        (bodies.responses, {**ABOUT, "parameters": SCHEMA, "defer_loading": True}),
+    ],
+)
+def test_openais_other_tools_cost_their_name_and_description(form, tool):
+    def total(tool):
+        return count_body({**form({}), "tools": [tool]}, model="gpt-5.4").total
+
+    assert total(tool) == total({"type": "function", **ABOUT})
+
+
+def test_a_custom_call_on_chat_completions_costs_what_a_function_call_does():
+    body = bodies.chat({})
+    call = body["messages"][-2]["tool_calls"][0]
+    function = call.pop("function")
+    call["custom"] = {"name": function["name"], "input": function["arguments"]}
+
+    assert count_body(body, model="gpt-5.4") == count_body(bodies.chat({}), model="gpt-5.4")
+
+
+def test_claudes_summary_replaces_the_messages_before_it():
+    def total(*earlier, **block):
+        messages = [*earlier, {"role": "assistant", "content": [block]}]
+        return count_body({"messages": messages}, model="claude-opus-5").total
+
+    long = {"role": "user", "content": "word " * 1_000}
+
+    assert total(long, type="compaction", content="Words.") == total(type="text", text="Words.")
 
 
 def test_code_that_a_built_in_tool_ran_is_history():

@@ -1,6 +1,7 @@
-"""Reduces a JSON schema to what Gemini keeps of it, with every reference written out."""
+"""Reduces a JSON schema to what a provider keeps of it, with every reference written out."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +16,7 @@ RECURSION_LEVELS = 5
 MAX_EXPANSION = 5_000_000
 _CHARACTERS_A_NODE = 50
 
-_KEPT = frozenset(
+_KEPT_BY_GEMINI = frozenset(
     {"description", "enum", "format", "nullable", "required", "title", "default", "pattern"}
     | {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
     | {"minProperties", "maxProperties", "propertyOrdering"}
@@ -32,14 +33,18 @@ _TYPE_NUMBERS = {
 }
 
 
-def normalise(schema: Any) -> Schema:
-    """`type` is one lower-case word, a union with null is `nullable`, and `$defs` are gone."""
-    return _Expansion(schema).node(schema, ())
+def normalise(schema: Any, also: Collection[str] = ()) -> Schema:
+    """`type` is one lower-case word, a union with null is `nullable`, and `$defs` are gone.
+
+    Beyond what Gemini keeps, the keywords in `also` stay, even where they are null.
+    """
+    return _Expansion(schema, also).node(schema, ())
 
 
 class _Expansion:
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, also: Collection[str]) -> None:
         self._root = root
+        self._also = also
         self._size = 0
         self._written: dict[int, tuple[Schema, int]] = {}  # by a hash of the route, with its size
 
@@ -65,7 +70,11 @@ class _Expansion:
             node["type"] = kinds[0]
         _merge(node, _union(options or [{"type": kind} for kind in kinds if len(kinds) > 1]))
 
-        own = {key: value for key, value in source.items() if key in _KEPT and value is not None}
+        own = {
+            key: value
+            for key, value in source.items()
+            if key in self._also or (key in _KEPT_BY_GEMINI and value is not None)
+        }
         if "const" in source:
             own["enum"] = [source["const"]]
         self._spend(len(str(own)) + sum(map(len, kinds)))

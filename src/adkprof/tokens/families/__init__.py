@@ -8,8 +8,8 @@ from adkprof.tokens.families.claude import PREAMBLES, Claude
 from adkprof.tokens.families.gemini import BareGemini
 from adkprof.tokens.families.gemini3 import Gemini3
 from adkprof.tokens.families.gemini25 import Gemini25
-from adkprof.tokens.families.openai import FRAMES, OpenAI
-from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.families.openai import GPT_3_5, GPT_4O, O_SERIES, OpenAI
+from adkprof.tokens.families.rule import Rule, Version
 from adkprof.tokens.families.unknown import Unknown
 from adkprof.tokens.request import Api
 
@@ -28,9 +28,8 @@ def rule_for(model: str, api: Api, *, vertex: bool, streamed: bool) -> Rule:
     if "claude" in name:
         line = next((line for line in PREAMBLES if line in name), "opus")
         return _shared(Claude, line, _version(name.partition("claude")[2]))
-    if generation := _openai_generation(name):
-        frames = FRAMES.get((generation, api)) or FRAMES[generation, "chat"]
-        return _shared(OpenAI, frames)
+    if version := _openai_version(name):
+        return _shared(OpenAI, version, "responses" if api == "responses" else "chat")
     if api == "gemini":  # Gemma, a tuned endpoint, or a model class of the user's own
         return _shared(Gemini3, _NEWEST, vertex=vertex, approximate=True)
     return _shared(Unknown)
@@ -42,12 +41,12 @@ def _shared(family: Callable[..., Rule], *arguments: Hashable, **options: Hashab
     return family(*arguments, **options)
 
 
-def _version(text: str) -> tuple[int, int]:
+def _version(text: str) -> Version:
     found = _VERSION.search(text)
     return (int(found[1]), int(found[2] or 0)) if found else _NEWEST
 
 
-def _gemini(version: tuple[int, int], vertex: bool, streamed: bool) -> Rule:
+def _gemini(version: Version, vertex: bool, streamed: bool) -> Rule:
     # There is no recording of 3.5 or later on Vertex. Of the two rules, too low is the costly one.
     if version >= ((3, 5) if vertex else (3, 0)):
         return _shared(Gemini3, version, vertex=vertex)
@@ -56,13 +55,13 @@ def _gemini(version: tuple[int, int], vertex: bool, streamed: bool) -> Rule:
     return _shared(BareGemini, version)
 
 
-def _openai_generation(name: str) -> str:
-    if re.search(r"gpt-4(o|\.\d)", name):
-        return "gpt-4o"
+def _openai_version(name: str) -> Version | None:
+    if re.search(r"gpt-4(o|\.?\d)", name):  # an Azure deployment writes 4.1 as 41
+        return GPT_4O
     if re.search(r"gpt-(3|4)", name):
-        return "gpt-3.5"
-    if re.match(r"o\d", name):
-        return "o"
+        return GPT_3_5
+    if re.match(r"o\d|codex-mini", name):
+        return O_SERIES
     if re.search(r"gpt-\d|codex", name):
-        return "gpt-5" if _version(name.partition("gpt")[2]) < (5, 2) else "gpt-5.2"
-    return ""
+        return _version(name.partition("gpt")[2])
+    return None

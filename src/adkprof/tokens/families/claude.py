@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from adkprof.records.prompt import Tool
-from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.families.rule import Rule, Version, latest_row
 from adkprof.tokens.media import image_size
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.values import as_json, as_text, parsed, plain
@@ -38,7 +38,6 @@ class Preamble(NamedTuple):
     forced_one_call: int = 0
 
 
-# By line and version. A model takes the latest row of its line that is no newer than it is.
 PREAMBLES = {
     "haiku": {
         (3, 0): Preamble(264, 340),
@@ -81,9 +80,8 @@ class Claude(Rule):
     name = "claude"
     tools_first = True
 
-    def __init__(self, line: str, version: tuple[int, int]) -> None:
-        rows = PREAMBLES[line]
-        self._preamble = rows[max((v for v in rows if v <= version), default=min(rows))]
+    def __init__(self, line: str, version: Version) -> None:
+        self._preamble = latest_row(PREAMBLES[line], version)
         self._tokenizer = FROM_4_7 if version >= (4, 7) else BEFORE_4_7
         self._keeps_thinking = version >= ((4, 5) if line == "opus" else (4, 6))
 

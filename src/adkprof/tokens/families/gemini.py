@@ -6,7 +6,7 @@ from math import ceil
 from typing import Any
 
 from adkprof.records.prompt import Tool
-from adkprof.tokens.families.rule import Rule
+from adkprof.tokens.families.rule import Rule, Version
 from adkprof.tokens.media import image_size
 from adkprof.tokens.memo import Memo, fingerprint
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
@@ -14,15 +14,16 @@ from adkprof.tokens.schema import Schema, normalise
 from adkprof.tokens.values import parsed, plain
 from adkprof.tokens.vocabulary import GEMMA_WORDS, count_tokens
 
-_GEMMA_TO_O200K = 0.99  # Gemma's vocabulary is larger, so a few more words are one token
+_GEMMA_TO_O200K = 0.995  # Gemma's vocabulary is larger, so a few more words are one token
 _CHINESE_OR_JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")
 _SAVED_A_CHARACTER = 0.2  # Gemma has many more of their words
 _TILE_TOKENS = 258
 _TILE_PIXELS = 768
 _TILES_A_SIDE = 4  # anything larger is shrunk
-# On Vertex a signature bills its thinking again, unless it is too short to hold any.
-_PLACEHOLDER = 120
-_TOKENS_A_CHARACTER = 0.14
+# A signature bills its thinking again, and its length in characters gives away how much.
+_PLACEHOLDER = 120  # up to this long, it holds none
+_LEAST_A_CHARACTER = 0.14
+_ENVELOPE, _TOKENS_A_CHARACTER = 160, 0.21  # from Gemini 3 on, where this comes to more
 
 _outputs: Memo[int] = Memo(64)
 
@@ -39,6 +40,13 @@ class Gemini(Rule):
         return _TILE_TOKENS * across * down
 
 
+def sealed_tokens(thought: Thought, version: Version) -> int:
+    if (length := thought.signature) <= _PLACEHOLDER:
+        return 0
+    longer = _TOKENS_A_CHARACTER * (length - _ENVELOPE) if version >= (3, 0) else 0
+    return round(max(_LEAST_A_CHARACTER * length, longer))
+
+
 def as_object(value: Any) -> dict[str, Any]:
     """Gemini takes only objects as arguments and results. LiteLLM wraps anything else this way."""
     value = parsed(value)
@@ -50,9 +58,9 @@ class BareGemini(Gemini):
 
     name = "gemini-bare"
 
-    def __init__(self, version: tuple[int, int]) -> None:
+    def __init__(self, version: Version) -> None:
         self.approximate = version >= (3, 0)  # the few recordings of these disagree
-        self._rebills_thinking = version != (3, 0)
+        self._version = version
 
     def tool(self, function: Function) -> int:
         schemas = (normalise(function.parameters), normalise(function.response))
@@ -65,9 +73,8 @@ class BareGemini(Gemini):
         return self._words([reply.name, as_object(reply.value)])
 
     def thought(self, thought: Thought, *, this_turn: bool) -> int:
-        if self._rebills_thinking and thought.signature > _PLACEHOLDER:
-            return round(_TOKENS_A_CHARACTER * thought.signature)
-        return self.known(thought.text)
+        rebilled = self._version != (3, 0)
+        return (rebilled and sealed_tokens(thought, self._version)) or self.known(thought.text)
 
     def framing(self, message: Message, *, this_turn: bool) -> int:
         return 0

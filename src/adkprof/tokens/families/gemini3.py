@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from adkprof.records.prompt import Tool
-from adkprof.tokens.families.gemini import Gemini, as_object
+from adkprof.tokens.families.gemini import Gemini, as_object, sealed_tokens
+from adkprof.tokens.families.rule import Version
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 from adkprof.tokens.schema import Schema, normalise
 
@@ -13,21 +14,16 @@ from adkprof.tokens.schema import Schema, normalise
 _QUOTE = "0"
 _DECLARATION = 3  # the word, which is one token to Gemma, and a mark at each end
 _MARKS = 2  # at the ends of a call, and of a result
-# A signature bills its thinking again: an envelope of this many characters, and this many tokens
-# in each further one.
-_ENVELOPE = 120
-_TOKENS_A_CHARACTER = 0.2
+_REBILLS_EARLIER_TURNS = (3, 5)  # from this version on
 _IMAGE = 1120  # at the default media resolution
 
 
 class Gemini3(Gemini):
     name = "gemini-3"
 
-    def __init__(
-        self, version: tuple[int, int], *, vertex: bool, approximate: bool = False
-    ) -> None:
+    def __init__(self, version: Version, *, vertex: bool, approximate: bool = False) -> None:
         self.approximate = approximate
-        self._rebills_earlier_turns = version >= (3, 5)
+        self._version = version
         self._frame = 0 if vertex else 1  # around each content, and the instruction
 
     def tool(self, function: Function) -> int:
@@ -46,9 +42,8 @@ class Gemini3(Gemini):
         return _MARKS + self.text(f"response:{reply.name}{_render(as_object(reply.value))}")
 
     def thought(self, thought: Thought, *, this_turn: bool) -> int:
-        if (this_turn or self._rebills_earlier_turns) and thought.signature > _ENVELOPE:
-            return round(_TOKENS_A_CHARACTER * (thought.signature - _ENVELOPE))
-        return self.known(thought.text)
+        rebilled = this_turn or self._version >= _REBILLS_EARLIER_TURNS
+        return (rebilled and sealed_tokens(thought, self._version)) or self.known(thought.text)
 
     def media(self, media: Media) -> int:
         return _IMAGE

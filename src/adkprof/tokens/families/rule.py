@@ -1,13 +1,22 @@
 """What every model family has to say about a request."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from adkprof.records.prompt import Tool
 from adkprof.tokens.memo import Memo
 from adkprof.tokens.request import Function, Media, Message, Request, Thought, ToolCall, ToolReply
 
+Row = TypeVar("Row")
+Version = tuple[int, int]
+
 _texts: Memo[int] = Memo(8_192)
+
+
+def latest_row(rows: Mapping[Version, Row], version: Version) -> Row:
+    """The latest row that is no newer than the model; the first for one older than them all."""
+    return rows[max((each for each in rows if each <= version), default=min(rows))]
 
 
 class Rule(ABC):

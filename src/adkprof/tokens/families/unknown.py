@@ -1,6 +1,6 @@
 """A model of no known family: JSON by o200k, as most open models' chat templates come close to."""
 
-from adkprof.tokens.families.openai import FRAMES, OpenAI
+from adkprof.tokens.families.openai import GPT_4O, OpenAI
 from adkprof.tokens.request import Function
 from adkprof.tokens.values import as_json
 
@@ -10,7 +10,7 @@ class Unknown(OpenAI):
     approximate = True
 
     def __init__(self) -> None:
-        super().__init__(FRAMES["gpt-4o", "chat"])
+        super().__init__(GPT_4O, "chat")
 
     def tool(self, function: Function) -> int:
         name, description, parameters, *_ = function

@@ -13,6 +13,7 @@ _ANTHROPIC_BLOCKS = (
     "tool_result",
     "thinking",
     "redacted_thinking",
+    "compaction",
     "image",
     "document",
 )

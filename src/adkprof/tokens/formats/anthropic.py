@@ -28,7 +28,10 @@ def read(body: Mapping[str, Any]) -> Request:
     for message in listed(body.get("messages")):
         message = fields(message, "a message")
         role = _ROLES.get(string(message.get("role"), "a role"), "user")
-        request.messages.append(Message(role, _parts(message.get("content"), names)))
+        blocks = listed(message.get("content"))
+        if any(map(_is_summary, blocks)):  # it stands in for all that came before
+            request.messages.clear()
+        request.messages.append(Message(role, _parts(blocks, names)))
     tools = [fields(tool, "a tool") for tool in listed(body.get("tools"))]
     # A built-in tool has no schema here, and a deferred one is left out until it is searched for.
     request.declarations = [t for t in tools if "input_schema" in t and not t.get("defer_loading")]
@@ -51,6 +54,10 @@ def function(declaration: Mapping[str, Any]) -> Function:
     )
 
 
+def _is_summary(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") == "compaction"
+
+
 def _parts(content: Any, names: dict[str, str]) -> list[Part]:
     return [part for block in listed(content) for part in _block(block, names)]
 
@@ -62,6 +69,8 @@ def _block(block: Any, names: dict[str, str]) -> list[Part]:
     match block.get("type"):
         case "text":
             return [string(block.get("text"), "a block's text")]
+        case "compaction":
+            return [string(block.get("content"), "a summary")]
         case "thinking" | "redacted_thinking":
             sealed = string(block.get("signature") or block.get("data"), "a signature")
             return [Thought(string(block.get("thinking"), "thinking"), len(sealed))]

@@ -1,6 +1,6 @@
 """Reads the bodies of OpenAI's Chat Completions and Responses APIs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from adkprof.tokens.media import linked
@@ -36,9 +36,7 @@ def read_chat(body: Mapping[str, Any]) -> Request:
         parts = _parts(message.get("content"))
         for call in [*listed(message.get("tool_calls")), *listed(message.get("function_call"))]:
             call = fields(call, "a tool call")
-            parts.append(
-                _call(fields(call.get("function"), "a call") or call, call.get("id"), names)
-            )
+            parts.append(_call(_unwrapped(call), call.get("id"), names))
         request.messages.append(Message(_role(message), parts, name))
     return _with_instruction(request)
 
@@ -71,18 +69,33 @@ def read_responses(body: Mapping[str, Any]) -> Request:
 
 
 def function(declaration: Mapping[str, Any]) -> Function:
-    declaration = fields(declaration.get("function"), "a function") or declaration
+    declaration = _unwrapped(declaration)
     return Function(
         string(declaration.get("name"), "a tool's name"),
         string(declaration.get("description"), "a tool's description"),
-        declaration.get("parameters"),
+        None if declaration.get("defer_loading") else declaration.get("parameters"),
     )
+
+
+def _unwrapped(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Chat Completions nests a tool or a call under its kind, and Responses does not."""
+    return fields(item.get("function") or item.get("custom"), "a function") or item
+
+
+def _declarations(tools: Any) -> Iterator[Mapping[str, Any]]:
+    """A built-in tool has no declaration here."""
+    for tool in listed(tools):
+        tool = fields(tool, "a tool")
+        match tool.get("type", "function"):
+            case "function" | "custom":
+                yield tool
+            case "namespace":
+                yield from _declarations(tool.get("tools"))
 
 
 def _settings(body: Mapping[str, Any], api: Api) -> Request:
     request = Request(api=api, read_function=function)
-    tools = [fields(tool, "a tool") for tool in listed(body.get("tools") or body.get("functions"))]
-    request.declarations = [tool for tool in tools if tool.get("type", "function") == "function"]
+    request.declarations = list(_declarations(body.get("tools") or body.get("functions")))
     request.parallel_calls = body.get("parallel_tool_calls") is not False
     choice = body.get("tool_choice") or body.get("function_call")
     if isinstance(choice, str):
