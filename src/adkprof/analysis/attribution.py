@@ -7,11 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from adkprof.analysis.documents.profile import PromptRow, Stack
-from adkprof.analysis.totals import add_dollars
+from adkprof.analysis.totals import BEYOND_PROMPT, add_dollars, known
 from adkprof.records.call import Call
-from adkprof.records.cost import COST_PARTS, ZERO, Cost
-
-_BEYOND_PROMPT = COST_PARTS[1:]
+from adkprof.records.cost import ZERO, Cost
 
 
 @dataclass(slots=True)
@@ -32,9 +30,7 @@ def stacks_of(priced: Iterable[tuple[Call, Cost | None]]) -> list[Stack]:
     for call, cost in priced:
         if not (call.billed and (usage := call.usage)):
             continue
-        role, agent = call.role, call.agent
-        if cost and cost.missing and not cost.total:
-            cost = None
+        role, agent, cost = call.role, call.agent, known(cost)
         if call.segments:
             amounts = cost.segments if cost else [None] * len(call.segments)
             for (kind, name, tokens, cached, _), amount in zip(call.segments, amounts, strict=True):
@@ -42,7 +38,7 @@ def stacks_of(priced: Iterable[tuple[Call, Cost | None]]) -> list[Stack]:
         elif usage.prompt:
             leaf = leaves[role, agent, "unattributed", ""]
             leaf.add(usage.prompt, min(usage.cached, usage.prompt), cost.prompt if cost else None)
-        for part in _BEYOND_PROMPT:
+        for part in BEYOND_PROMPT:
             tokens, amount = getattr(usage, part, 0), getattr(cost, part, None)
             if tokens or amount:
                 leaves[role, agent, part, ""].add(tokens, 0, amount)
@@ -58,6 +54,11 @@ def stacks_of(priced: Iterable[tuple[Call, Cost | None]]) -> list[Stack]:
         )
         for (role, agent, kind, name), leaf in sorted(leaves.items())
     ]
+
+
+def tool_of(segment_name: str) -> str:
+    """Each loaded skill has a row of its own, and all are results of one tool."""
+    return "load_skill" if segment_name.startswith("load_skill:") else segment_name
 
 
 def tools_called(calls: Iterable[Call]) -> Counter[str]:
@@ -84,7 +85,7 @@ def kind_rows(stacks: Sequence[Stack]) -> list[PromptRow]:
 def _merge(stacks: Sequence[Stack], name_of: Callable[[Stack], str]) -> list[PromptRow]:
     groups: dict[tuple[Any, str], list[Stack]] = defaultdict(list)
     for stack in stacks:
-        if stack.kind not in _BEYOND_PROMPT:
+        if stack.kind not in BEYOND_PROMPT:
             groups[stack.kind, name_of(stack)].append(stack)
     rows = [
         PromptRow(

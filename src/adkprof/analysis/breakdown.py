@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from adkprof.analysis.attribution import tool_of
 from adkprof.analysis.documents.common import Totals
 from adkprof.analysis.documents.profile import PromptRow, ToolRow
 from adkprof.analysis.totals import Tally, add_dollars
 from adkprof.records.call import Call
 from adkprof.records.cost import Cost
 
-NONE = "(none)"
+_NONE = "(none)"
 
 
 def _case(call: Call) -> str:
@@ -23,9 +24,9 @@ GROUPINGS: dict[str, Callable[[Call], str]] = {
     "agent": lambda call: call.agent or f"({call.role})",
     "model": lambda call: call.model or "(unknown)",
     "role": lambda call: call.role,
-    "invocation": lambda call: call.invocation or NONE,
+    "invocation": lambda call: call.invocation or _NONE,
     "day": lambda call: call.day.isoformat(),
-    "case": lambda call: _case(call) or NONE,
+    "case": lambda call: _case(call) or _NONE,
     "metric": lambda call: (call.eval and call.eval.metric) or f"({call.role})",
 }
 LOST_IN_SUMS = ("invocation", "case")
@@ -50,8 +51,7 @@ def tool_rows(prompt: Sequence[PromptRow], called: Mapping[str, int]) -> list[To
     parts: dict[str, list[PromptRow]] = {name: [] for name in called}
     for row in prompt:
         if row.kind in ("tool_schema", "tool_result"):
-            tool = "load_skill" if row.name.startswith("load_skill:") else row.name
-            parts.setdefault(tool, []).append(row)
+            parts.setdefault(tool_of(row.name), []).append(row)
     rows = [
         ToolRow(
             name=name,

@@ -8,7 +8,7 @@ from adkprof.analysis.attribution import kind_rows, prompt_rows, stacks_of, tool
 from adkprof.analysis.breakdown import group_totals, tool_rows
 from adkprof.analysis.caveats import caveats, count_error
 from adkprof.analysis.documents.profile import Breakdown, PricedCall, Profile
-from adkprof.analysis.totals import Tally
+from adkprof.analysis.totals import Tally, known
 from adkprof.prices.book import PriceBook
 from adkprof.records.call import Call, ToolCall
 from adkprof.records.call_set import CallSet
@@ -76,7 +76,7 @@ def _as_saved(call: Call, cost: Cost | None, tool_sets: ToolSets) -> PricedCall:
     return PricedCall(
         **values,
         tool_set=tool_sets.number(call.tools) if call.tools else None,
-        cost_usd=cost.total if cost and (cost.total or not cost.missing) else None,
+        cost_usd=cost.total if cost and known(cost) else None,
     )
 
 

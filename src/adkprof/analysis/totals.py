@@ -8,7 +8,8 @@ from adkprof.prices.book import PriceBook
 from adkprof.records.call import Call
 from adkprof.records.cost import COST_PARTS, ZERO, Cost
 
-_TOKENS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
+BEYOND_PROMPT = COST_PARTS[1:]
+TOKEN_FIELDS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
 
 
 class Tally:
@@ -17,7 +18,7 @@ class Tally:
     def __init__(self) -> None:
         self._calls = self._unpriced = self._unknown = 0
         self._priced = False
-        self._tokens = [0] * len(_TOKENS)
+        self._tokens = [0] * len(TOKEN_FIELDS)
         self._dollars = [ZERO] * len(COST_PARTS)
 
     def add(self, call: Call, cost: Cost | None) -> None:
@@ -28,26 +29,30 @@ class Tally:
             self._unknown += call.count
         if call.usage is None:
             return
-        for i, name in enumerate(_TOKENS):
+        for i, name in enumerate(TOKEN_FIELDS):
             self._tokens[i] += getattr(call.usage, name)
         if cost is None or cost.missing:
             self._unpriced += call.count
-        # A cost of which every rate is missing is unknown, not $0.
-        if cost is not None and (cost.total or not cost.missing):
+        if known(cost):
             self._priced = True
             for i, name in enumerate(COST_PARTS):
                 self._dollars[i] += getattr(cost, name)
 
     def totals(self) -> Totals:
-        known = self._priced or not self._calls
+        priced = self._priced or not self._calls
         return Totals(
             calls=self._calls,
-            **dict(zip(_TOKENS, self._tokens, strict=True)),
-            cost_usd=sum(self._dollars, ZERO) if known else None,
+            **dict(zip(TOKEN_FIELDS, self._tokens, strict=True)),
+            cost_usd=sum(self._dollars, ZERO) if priced else None,
             unpriced_calls=self._unpriced,
             unknown_usage_calls=self._unknown,
-            cost=CostParts(**dict(zip(COST_PARTS, self._dollars, strict=True)) if known else {}),
+            cost=CostParts(**dict(zip(COST_PARTS, self._dollars, strict=True)) if priced else {}),
         )
+
+
+def known(cost: Cost | None) -> Cost | None:
+    """A cost of which every rate is missing is unknown, not $0."""
+    return cost if cost and (not cost.missing or cost.total) else None
 
 
 def totals_of(calls: Iterable[Call], book: PriceBook) -> Totals:
@@ -59,5 +64,5 @@ def totals_of(calls: Iterable[Call], book: PriceBook) -> Totals:
 
 def add_dollars(amounts: Iterable[Decimal | None]) -> Decimal | None:
     """The sum of those that are known; None when none is."""
-    known = [amount for amount in amounts if amount is not None]
-    return sum(known, ZERO) if known else None
+    priced = [amount for amount in amounts if amount is not None]
+    return sum(priced, ZERO) if priced else None

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from adkprof.analysis.audit.build import check_limits
+from adkprof.analysis.audit.limits import check_limits
 from adkprof.cli.options import Output, reporting, state_option
 from adkprof.cli.snapshot import reuse_option, timeout_option
 from adkprof.errors import AdkprofError

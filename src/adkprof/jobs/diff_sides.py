@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from datetime import UTC, datetime, time
 from pathlib import Path
 
 from adkprof.errors import AdkprofError
@@ -35,10 +34,6 @@ def read_side(workspace: Workspace, name: str) -> Comparable:
             raise AdkprofError(str(error).replace(str(copy), name)) from error
 
 
-def start_of_day(workspace: Workspace) -> datetime:
-    return datetime.combine(workspace.day, time(), UTC)
-
-
 def _read(workspace: Workspace, name: str) -> Comparable:
     path = Path(name)
     try:
@@ -54,7 +49,7 @@ def _read(workspace: Workspace, name: str) -> Comparable:
             case {"kind": "estimate"}:
                 return read_saved_estimate(path, document)
             case {"kind": "audit"}:
-                return read_saved_audit(path, document, at=start_of_day(workspace))
+                return read_saved_audit(path, document, at=workspace.start_of_day)
         raise
     if not any(call.billed for call in calls.calls):
         raise AdkprofError(f"{name} has no model calls to compare")

@@ -7,7 +7,6 @@ from adkprof.analysis.diff.compare import compare
 from adkprof.analysis.diff.tiers import TierCost, tier_changes, tier_notes
 from adkprof.analysis.documents.diff import Diff
 from adkprof.errors import AdkprofError
-from adkprof.jobs.diff_sides import start_of_day
 from adkprof.jobs.quiet import quiet_libraries
 from adkprof.jobs.workspace import Workspace
 from adkprof.records.call import Call, Fingerprint
@@ -30,7 +29,7 @@ def diff_snapshots(
 
 def _first_calls(workspace: Workspace, snapshot: Snapshot, label: str) -> CallSet:
     try:
-        calls = first_calls(snapshot, at=start_of_day(workspace))
+        calls = first_calls(snapshot, at=workspace.start_of_day)
     except AdkprofError as error:
         raise AdkprofError(f"{label}: {error}") from error
     if not calls:

@@ -7,7 +7,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import IO
 
 
 @contextmanager
@@ -25,10 +24,10 @@ def quiet_libraries() -> Iterator[None]:
 
 
 @contextmanager
-def held_stderr() -> Iterator[IO[bytes]]:
+def held_stderr() -> Iterator[None]:
     """Servers started in the block write their logs to a temporary file from then on."""
     with tempfile.TemporaryFile() as log, _diverted(2, to=log.fileno()):
-        yield log
+        yield
 
 
 @contextmanager

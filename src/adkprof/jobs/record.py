@@ -1,7 +1,8 @@
 """`record()`: the library's way to record a block of code."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -10,21 +11,41 @@ from adkprof.capture.cap.account import Limits
 from adkprof.capture.cap.cap import Cap, refusal_in
 from adkprof.capture.cap.ledger import SharedLedger, new_ledger
 from adkprof.capture.launch.children import exported
-from adkprof.capture.launch.session import Session, hosting
+from adkprof.capture.launch.session import Session
 from adkprof.capture.recording import Recording, recording
 from adkprof.errors import AdkprofError, BudgetExceeded
-from adkprof.jobs.caps import cap_state
+from adkprof.jobs.hosted import cap_state, gap_notes, host, unrecorded
 from adkprof.jobs.report import profile_of
-from adkprof.jobs.run import gap_notes, unrecorded
 from adkprof.jobs.workspace import Workspace
+from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
+from adkprof.records.run import Note, Run
 from adkprof.store import Selection, Store
 
 
+class _SharedCap(Cap):
+    ledger: SharedLedger
+
+
+@dataclass
+class _Children:
+    """What a block's child processes recorded. It is empty until the block ends."""
+
+    calls: list[Call] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def read(self, session: Session, since: datetime) -> None:
+        self.notes = [*session.notes(), *gap_notes(unrecorded(session))]
+        try:
+            with Store.open(session.store) as store:
+                self.calls = list(store.calls(Selection(runs=(session.run.id,), since=since)))
+        except AdkprofError as error:
+            self.notes += gap_notes(str(error))
+
+
 class RecordedRun:
-    def __init__(self, recorded: Recording, cap: Cap | None) -> None:
-        self._recorded, self._cap = recorded, cap
-        self._elsewhere = CallSet.of([])
+    def __init__(self, recorded: Recording, cap: Cap | None, children: _Children) -> None:
+        self._recorded, self._cap, self._children = recorded, cap, children
 
     @property
     def id(self) -> str:
@@ -38,37 +59,12 @@ class RecordedRun:
         return profile
 
     def calls(self) -> CallSet:
-        calls = {call.id: call for call in (*self._elsewhere.calls, *self._recorded.calls())}
-        notes = [*self._recorded.notes(), *self._elsewhere.notes]
+        calls = {call.id: call for call in (*self._children.calls, *self._recorded.calls())}
+        notes = [*self._recorded.notes(), *self._children.notes]
         return CallSet.of(calls.values(), runs=[self._recorded.run], notes=notes)
 
     def cap_state(self) -> CapState | None:
         return cap_state(self._cap.ledger.read() if self._cap else None)
-
-    @contextmanager
-    def _capping_children(self, ledger: SharedLedger, workspace: Workspace) -> Iterator[None]:
-        """Their calls join the block's when it ends."""
-        began, run, rates = datetime.now(UTC), self._recorded.run, workspace.project.prices_file
-        store, day = workspace.store_folder, workspace.prices_on
-        with hosting(run, store, None, rates_file=rates, prices_on=day) as hosted:
-            session = hosted.session.capped_by(ledger)
-            try:
-                with exported(session.environment()):
-                    yield
-            finally:
-                # Inside `adkprof run` the run has other processes' calls too, and reports them.
-                if session.saw_python() and not hosted.began:
-                    self._elsewhere = _stored_since(began, session)
-
-
-def _stored_since(began: datetime, session: Session) -> CallSet:
-    notes = [*session.notes(), *gap_notes(unrecorded(session))]
-    try:
-        with Store.open(session.store) as store:
-            calls = store.calls(Selection(runs=(session.run.id,), since=began))
-            return CallSet.of(calls, notes=notes)
-    except AdkprofError as error:
-        return CallSet.of([], notes=[*notes, *gap_notes(str(error))])
 
 
 @contextmanager
@@ -87,22 +83,41 @@ def record(
 
 @contextmanager
 def recorded_run(command: str, cap: tuple[Limits, Workspace] | None) -> Iterator[RecordedRun]:
-    with ExitStack() as stack:
-        gate = stack.enter_context(capping(*cap)) if cap else None
-        run = RecordedRun(stack.enter_context(recording(command=command, gate=gate)), gate)
-        if cap and gate and isinstance(gate.ledger, SharedLedger):
-            stack.enter_context(run._capping_children(gate.ledger, cap[1]))
-        yield run
+    if cap is None:
+        with recording(command=command) as recorded:
+            yield RecordedRun(recorded, None, _Children())
+        return
+    limits, workspace = cap
+    with (
+        capping(limits, workspace) as gate,
+        recording(command=command, gate=gate) as recorded,
+        _capping_children(recorded.run, gate.ledger, workspace) as children,
+    ):
+        yield RecordedRun(recorded, gate, children)
 
 
 @contextmanager
-def capping(limits: Limits, workspace: Workspace) -> Iterator[Cap]:
+def capping(limits: Limits, workspace: Workspace) -> Iterator[_SharedCap]:
     """ADK wraps a refusal in errors of its own, which the block's caller is spared."""
     book = workspace.book
     with new_ledger(limits, workspace.store_folder) as ledger:
         try:
-            yield Cap(ledger, lambda: book)
+            yield _SharedCap(ledger, lambda: book)
         except Exception as error:
             if (refusal := refusal_in(error)) and refusal is not error:
                 raise BudgetExceeded(str(refusal)) from error
             raise
+
+
+@contextmanager
+def _capping_children(run: Run, ledger: SharedLedger, workspace: Workspace) -> Iterator[_Children]:
+    began, children = datetime.now(UTC), _Children()
+    with host(workspace, run, None) as hosted:
+        session = hosted.session.capped_by(ledger)
+        try:
+            with exported(session.environment()):
+                yield children
+        finally:
+            # Inside `adkprof run` the run has other processes' calls too, and reports them.
+            if session.saw_python() and not hosted.began:
+                children.read(session, began)

@@ -6,18 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adkprof.analysis.breakdown import LOST_IN_SUMS
 from adkprof.analysis.documents.profile import Expected, Profile
 from adkprof.capture.cap.account import Limits
 from adkprof.capture.launch.process import is_python, run_command, why_unrecordable
-from adkprof.capture.launch.session import INSTALL, Hosted, Session, hosting
+from adkprof.capture.launch.session import INSTALL, Session
 from adkprof.errors import AdkprofError, LimitExceeded
-from adkprof.jobs.caps import cap_state
-from adkprof.jobs.report import profile_of
+from adkprof.jobs.hosted import gap_notes, host, hosted_profile, unrecorded
 from adkprof.jobs.workspace import Workspace
-from adkprof.records.run import Note, Run
+from adkprof.records.run import Run
 from adkprof.records.words import dollars
-from adkprof.store import Store
 
 Warn = Callable[[str], None]
 
@@ -44,13 +41,7 @@ def run(
 ) -> Ran:
     workspace.check_before_spending()
     expected = _estimate(workspace, tier, warn) if tier else None
-    with hosting(
-        Run(command=name_of(command), tier=tier or ""),
-        workspace.store_folder,
-        limits,
-        rates_file=workspace.project.prices_file,
-        prices_on=workspace.prices_on,
-    ) as hosted:
+    with host(workspace, Run(command=name_of(command), tier=tier or ""), limits) as hosted:
         session = hosted.session
         env = os.environ | session.environment()
         if doubt := why_unrecordable(command, env):
@@ -69,18 +60,6 @@ def run(
     return Ran(profile, status, LimitExceeded(failure) if failure else None)
 
 
-def hosted_profile(
-    hosted: Hosted, workspace: Workspace, notes: list[Note], *, by: str | None = None
-) -> Profile:
-    call_set = hosted.calls(notes)
-    with Store.open(hosted.session.store) as store:
-        lost = by in LOST_IN_SUMS and any(call.summed for call in call_set.calls)
-        singly = store.calls(hosted.selection(), per_tool=False) if lost else None
-        profile = profile_of(call_set, workspace, by=by, singly=singly)
-    profile.cap = cap_state(hosted.account())
-    return profile
-
-
 def name_of(command: Sequence[str]) -> str:
     """The program and its subcommand, script or module."""
     program, first, second = Path(command[0]).name, *[*command[1:], "", ""][:2]
@@ -91,16 +70,6 @@ def name_of(command: Sequence[str]) -> str:
     if program in _WITH_SUBCOMMANDS and re.fullmatch("[a-z][a-z_]*", first):
         return f"{program} {first}"
     return program
-
-
-def unrecorded(session: Session) -> str:
-    """Empty unless a process imported ADK and could not load the recorder."""
-    causes = session.unrecorded()
-    return "; ".join([*causes, INSTALL]) if causes else ""
-
-
-def gap_notes(gap: str) -> list[Note]:
-    return [Note("process-not-recorded", f"A process was not recorded: {gap}.")] if gap else []
 
 
 def _gap(session: Session, doubt: str) -> str:

@@ -13,7 +13,7 @@ from adkprof.capture.launch.joining import joined
 from adkprof.capture.launch.session import Hosted, Session, hosting
 from adkprof.capture.recording import Recording, recording
 from adkprof.capture.writer import writer
-from adkprof.jobs.run import gap_notes, hosted_profile, unrecorded
+from adkprof.jobs.hosted import gap_notes, host, hosted_profile, unrecorded
 from adkprof.jobs.workspace import Workspace
 from adkprof.prices.book import PriceBook
 from adkprof.records.run import Run
@@ -73,9 +73,8 @@ class Suite:
 
     @contextmanager
     def _hosting(self, limits: Limits | None) -> Iterator[Hosted]:
-        store, rates = self._workspace.store_folder, self._workspace.project.prices_file
         with (
-            hosting(self._run, store, limits, rates_file=rates) as hosted,
+            host(self._workspace, self._run, limits) as hosted,
             exported(hosted.session.environment()),
             joined(hosted.session),
         ):

@@ -1,7 +1,7 @@
 """The project that a command works in: its settings, prices and store."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from functools import cached_property
 from pathlib import Path
 
@@ -29,6 +29,10 @@ class Workspace:
     def day(self) -> date:
         """The day at whose prices calls that have not happened are priced."""
         return self.prices_on or datetime.now(UTC).date()
+
+    @property
+    def start_of_day(self) -> datetime:
+        return datetime.combine(self.day, time(), UTC)
 
     @cached_property
     def store(self) -> Store | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from adkprof.analysis.attribution import tool_of
+from adkprof.analysis.totals import TOKEN_FIELDS, known
 from adkprof.records.call import Call, EvalLabel
 from adkprof.records.cost import COST_PARTS, Cost
 from adkprof.records.prompt import Segment
@@ -11,7 +13,6 @@ ColumnType = Literal["text", "count", "number", "time", "day"]
 Columns = dict[str, ColumnType]
 Row = tuple[Any, ...]
 
-_TOKENS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
 # On both tables, so that neither needs a join.
 _WHERE: Columns = {
     "at": "time",
@@ -27,7 +28,7 @@ CALLS: Columns = {
     "eval_run": "count",
     **dict.fromkeys(("eval_metric", *_DETAILS, "finish_reason", "error", "tools_called"), "text"),
     "latency": "number",
-    **dict.fromkeys(("calls", "unpriced_calls", "unknown_usage_calls", *_TOKENS), "count"),
+    **dict.fromkeys(("calls", "unpriced_calls", "unknown_usage_calls", *TOKEN_FIELDS), "count"),
     **dict.fromkeys(("cost_usd", *(f"{part}_usd" for part in COST_PARTS)), "number"),
 }
 SEGMENTS: Columns = {
@@ -45,7 +46,7 @@ def call_row(call: Call, cost: Cost | None) -> Row:
     label = call.eval or EvalLabel()
     count = call.count if call.billed else 0
     usage = call.usage if call.billed else None
-    priced = _priced(call, cost)
+    priced = known(cost) if call.billed else None
     return (
         call.id,
         *_where(call),
@@ -63,7 +64,7 @@ def call_row(call: Call, cost: Cost | None) -> Row:
         count,
         count if usage and (cost is None or cost.missing) else 0,
         count if call.usage_unknown else 0,
-        *(getattr(usage, name, None) for name in _TOKENS),
+        *(getattr(usage, name, None) for name in TOKEN_FIELDS),
         *(getattr(priced, part, None) for part in ("total", *COST_PARTS)),
     )
 
@@ -71,23 +72,17 @@ def call_row(call: Call, cost: Cost | None) -> Row:
 def segment_rows(call: Call, cost: Cost | None) -> Iterator[Row]:
     if not (call.billed and call.usage and call.usage.prompt):
         return
-    priced, where = _priced(call, cost), _where(call)
+    priced, where = known(cost), _where(call)
     segments, amounts = call.segments, priced.segments if priced else None
     if not segments:
         usage = call.usage
         segments = (Segment("unattributed", "", usage.prompt, usage.cached, usage.cache_write),)
         amounts = (priced.prompt,) if priced else None
     for index, (kind, name, tokens, cached, written) in enumerate(segments):
-        tool = "load_skill" if name.startswith("load_skill:") else name
         amount = amounts[index] if amounts else None
         id = f"{call.id}/{index}"
-        yield id, call.id, *where, kind, name, tool, tokens, cached, written, amount
+        yield id, call.id, *where, kind, name, tool_of(name), tokens, cached, written, amount
 
 
 def _where(call: Call) -> Row:
     return call.at, call.day, call.run, call.root_agent, call.agent, call.role, call.model
-
-
-def _priced(call: Call, cost: Cost | None) -> Cost | None:
-    """A cost of which every rate is missing is unknown, not $0."""
-    return cost if call.billed and cost and (cost.total or not cost.missing) else None

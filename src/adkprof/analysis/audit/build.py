@@ -1,4 +1,4 @@
-"""Puts an audit together, and checks it against the limits that CI sets."""
+"""Puts an audit together."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,10 +10,10 @@ from adkprof.analysis.audit.savings import Pricer, combine
 from adkprof.analysis.audit.weighed import WeighedAgent
 from adkprof.analysis.documents.audit import Audit, AuditAgent, EvidenceSummary, Saving
 from adkprof.analysis.documents.common import Finding
-from adkprof.errors import LimitExceeded, did_you_mean
+from adkprof.errors import did_you_mean
 from adkprof.prices.book import PriceBook
 from adkprof.records.run import Note
-from adkprof.records.words import counted, listed
+from adkprof.records.words import listed
 
 
 def build_audit(
@@ -56,25 +56,6 @@ def unknown_keep_tools(agents: Sequence[WeighedAgent], wanted: Wanted) -> Iterat
         if name not in names:
             hint = did_you_mean(name, sorted(names))
             yield Note("unknown-keep-tool", f"keep_tools has {name!r}, which is no tool{hint}.")
-
-
-def check_limits(audit: Audit, *, max_tokens: int | None, fail_on_unused: bool) -> None:
-    for agent in audit.agents:
-        if max_tokens is not None and agent.tokens > max_tokens:
-            raise LimitExceeded(
-                f"the tools of {agent.name} weigh {agent.tokens:,} tokens a call, over the limit"
-                f" of {max_tokens:,}"
-            )
-    if not fail_on_unused:
-        return
-    tools = [(toolset.agent, tool) for toolset in audit.toolsets for tool in toolset.tools]
-    if unused := dict.fromkeys(tool.name for _, tool in tools if tool.status == "unused"):
-        raise LimitExceeded(f"{counted(len(unused), 'unused tool')}: {listed(unused)}")
-    if unknown := dict.fromkeys(agent for agent, tool in tools if tool.status == "unknown"):
-        raise LimitExceeded(
-            f"--fail-on-unused could not be checked: there is no evidence of use for"
-            f" {listed(unknown)}; name some with --usage"
-        )
 
 
 def _agent(agent: WeighedAgent, use: Use) -> AuditAgent:

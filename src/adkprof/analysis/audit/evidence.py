@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from adkprof.analysis.attribution import tools_called
 from adkprof.analysis.audit.weighed import WeighedAgent
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
@@ -76,10 +77,7 @@ class Evidence:
         called = Counter(name for turn in turns for name in turn)
         expected = any(tool.name in called for tool in agent.tools)
         invocations = Counter(name for turn in turns for name in set(turn))
-        recorded = Counter[str]()
-        for call in made:
-            for tool_call in call.tool_calls:
-                recorded[tool_call.name] += tool_call.times
+        recorded = tools_called(made)
         if any(call.summed for call in made):
             invocations += recorded & self.invocations_using
             seen = min(self.invocations, sum(call.count for call in made))

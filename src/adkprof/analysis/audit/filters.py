@@ -7,11 +7,10 @@ from adkprof.analysis.audit.evidence import Use
 from adkprof.analysis.audit.keeping import Wanted, toolset_of
 from adkprof.analysis.audit.weighed import WeighedAgent
 from adkprof.analysis.documents.common import Finding
+from adkprof.analysis.findings.too_many_tools import MOST_TOOLS
 from adkprof.errors import did_you_mean
 from adkprof.records.snapshot import Toolset
 from adkprof.records.words import counted, listed
-
-MOST_TOOLS = 20
 
 
 def unknown_names(agent: WeighedAgent, toolset: Toolset) -> list[str]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from adkprof.analysis.diff.sizes import resized, size
-from adkprof.analysis.diff.spending import BEYOND_PROMPT, Part, PartKey, Served, Spending
+from adkprof.analysis.diff.spending import Part, PartKey, Served, Spending
 from adkprof.analysis.documents.diff import Cause
+from adkprof.analysis.totals import BEYOND_PROMPT
 from adkprof.records.cost import ZERO
 from adkprof.records.words import listed, percent
 

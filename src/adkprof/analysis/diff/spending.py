@@ -6,16 +6,16 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from adkprof.analysis.findings.repricing import short_context_rates
+from adkprof.analysis.totals import BEYOND_PROMPT, known
 from adkprof.prices.book import PriceBook, clean_model_name
 from adkprof.prices.names import STANDARD, clean_tier
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
-from adkprof.records.cost import COST_PARTS, ZERO
+from adkprof.records.cost import ZERO
 from adkprof.records.prompt import Segment, Tool
 from adkprof.records.sums import sum_like_calls
 from adkprof.records.usage import Usage
 
-BEYOND_PROMPT = COST_PARTS[1:]
 UNSPLIT = ("unattributed", "")
 
 PartKey = tuple[str, str]  # a kind and a name
@@ -80,7 +80,7 @@ class Spending:
         cost, rates = book.cost(call), book.rates_for(call)
         self.calls += call.count
         self.usage += usage
-        self.priced |= cost is not None and bool(cost.total or not cost.missing)
+        self.priced |= known(cost) is not None
         self.exact &= call.basis == "predicted"
         self.long_context |= short_context_rates(call, book) is not None
         self.backend_known &= bool(call.backend)

@@ -92,7 +92,6 @@ class Profile(Document):
     cap: CapState | None = None
     estimate: Expected | None = None
     findings: list[Finding] = []
-    next_command: str = ""
     stacks: list[Stack] = []
     calls: list[PricedCall] = []  # in a large report, sums of like calls
     tool_sets: list[tuple[Tool, ...]] = []

@@ -108,8 +108,10 @@ def _tools_table(tools: Sequence[AuditTool], unfold: bool, *, with_use: bool) ->
     shown, folded = fold(sent, _MOST_SENT, unfold)
     # A tool that is needed is always shown: the reader has to check the filter against it.
     needed = [tool for tool in folded if tool.status in ("used", "kept")][: 2 * _MOST_SENT]
-    groups = [([*shown, *needed], [tool for tool in folded if tool not in needed])]
-    groups.append(fold([tool for tool in tools if not tool.sent], _MOST_HELD_BACK, unfold))  # type: ignore[arg-type]
+    groups = (
+        ([*shown, *needed], [tool for tool in folded if tool not in needed]),
+        fold([tool for tool in tools if not tool.sent], _MOST_HELD_BACK, unfold),
+    )
     rows = []
     for singles, rest in groups:
         rows += [row(tool.name, [tool], _mark(tool)) for tool in singles]

@@ -8,7 +8,7 @@ from adkprof.records.words import dollars
 
 T = TypeVar("T")
 
-KIND_TITLES = {
+_KIND_TITLES = {
     "tool_schema": "tool schemas",
     "tool_result": "tool results",
     "user": "user message",
@@ -20,7 +20,7 @@ KIND_TITLES = {
 
 
 def kind_title(kind: str) -> str:
-    return KIND_TITLES.get(kind, kind)
+    return _KIND_TITLES.get(kind, kind)
 
 
 def cost_cell(totals: Totals) -> str:

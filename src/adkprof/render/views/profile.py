@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from adkprof.analysis.documents.profile import Profile
 from adkprof.records.words import counted, dollars, listed
-from adkprof.render.blocks import Block, Findings, Headline, NextStep, Notes, Text
+from adkprof.render.blocks import Block, Findings, Headline, Notes, Text
 from adkprof.render.views.profile_limits import limit_blocks
 from adkprof.render.views.profile_tables import (
     bill_table,
@@ -21,8 +21,6 @@ def blocks(profile: Profile, *, unfold: bool) -> list[Block]:
     if profile.totals.calls:
         result += [*_tables(profile, unfold), Text(_provenance(profile), "quiet")]
     result += [Notes(profile.notes), Findings(profile.findings)]
-    if profile.next_command and not any(finding.command for finding in profile.findings):
-        result.append(NextStep(profile.next_command))
     return [*result, *limit_blocks(profile)]
 
 

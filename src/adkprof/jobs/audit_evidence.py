@@ -1,0 +1,58 @@
+"""Finds the runs, files and eval sets that show which tools are used."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from adkprof.analysis.audit.evidence import Evidence
+from adkprof.importers.files import read_calls
+from adkprof.importers.found import ForeignFile
+from adkprof.jobs.audit_target import Target
+from adkprof.jobs.sources import Sources
+from adkprof.jobs.workspace import Workspace
+from adkprof.records.call_set import CallSet
+
+
+def load_evidence(workspace: Workspace, target: Target, usage: Sequence[str]) -> Evidence:
+    snapshot = target.snapshot
+    root = snapshot.name if target.is_agent else None
+    evals = [name for name in usage if _holds_eval_sets(name)]
+    records = [name for name in usage if name not in evals or _holds_calls_too(name)]
+    source = CallSet.of(())
+    if records or (not usage and root and workspace.store):
+        source = Sources(workspace, records, root_agent=root).load()
+    # A session file knows each event's author, but not the agents above it.
+    agents = {node.name for node in snapshot.agents} if target.is_agent else None
+    return Evidence.of(source, agents, _expected_turns(evals))
+
+
+def _holds_calls_too(name: str) -> bool:
+    """An agent's folder often has both its eval sets and their results."""
+    try:
+        return Path(name).is_dir() and bool(read_calls([Path(name)]).calls)
+    except ForeignFile:
+        return False
+
+
+def _holds_eval_sets(name: str) -> bool:
+    path = Path(name if os.path.lexists(name) else name.rpartition(":")[0] or name)
+    if not os.path.lexists(path):
+        return False
+    from adkprof.estimate.eval_files.forms import find_eval_sets, is_eval_set
+
+    return any(find_eval_sets(path)) if path.is_dir() else is_eval_set(path)
+
+
+def _expected_turns(specs: Sequence[str]) -> list[list[str]]:
+    if not specs:
+        return []
+    from google.adk.evaluation.eval_case import get_all_tool_calls
+
+    from adkprof.estimate.eval_files import read_suites
+
+    return [
+        [call.name for call in get_all_tool_calls(turn.intermediate_data) if call.name]
+        for suite in read_suites(specs)
+        for case in suite.cases
+        for turn in case.conversation or ()
+    ]
