@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 
 from tests.support.command import adkprof, invoke, invoke_json
+from tests.support.diffs import save_snapshot
 from tests.support.provider import Reply
 
 AGENT = """
@@ -148,3 +149,9 @@ def test_a_report_with_nowhere_to_go_is_refused_before_anything_runs(project, pr
     result = invoke(words[0], "-o", "shop/agent.py/report.json", *words[1:])
     assert (result.exit_code, provider.requests, (project / "ran").exists()) == (1, [], False)
     assert result.stderr.startswith("adkprof: cannot write shop/agent.py/report.json: ")
+
+
+def test_a_dry_run_takes_the_agent_of_the_settings(project):
+    save_snapshot("shop.json", {"search": 50})
+    (project / "adkprof.toml").write_text('agent = "shop.json"')
+    assert list(invoke_json("profile", "--dry-run")["agents"]) == ["shop"]

@@ -1,5 +1,6 @@
 """The command line: one module per command, imported only when that command runs."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -24,6 +25,11 @@ COMMANDS = {
 
 
 class _LazyGroup(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Imports, prices and calls all last until exit, so frequent collections only cost time.
+        gc.set_threshold(200_000)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

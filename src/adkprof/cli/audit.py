@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from adkprof.analysis.audit.limits import check_limits
-from adkprof.cli.options import Output, reporting, state_option
+from adkprof.cli.options import reporting, state_option
+from adkprof.cli.output import Output
 from adkprof.cli.snapshot import reuse_option, timeout_option
 from adkprof.errors import AdkprofError
 from adkprof.importers.mcp_config import ServerConfig

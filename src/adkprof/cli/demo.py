@@ -4,7 +4,8 @@ from datetime import date
 
 import click
 
-from adkprof.cli.options import Output, output_options, say
+from adkprof.cli.options import output_options
+from adkprof.cli.output import Output, say
 from adkprof.demo.tour import tour
 
 

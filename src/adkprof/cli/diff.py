@@ -6,7 +6,8 @@ from decimal import Decimal
 import click
 
 from adkprof.analysis.diff.limit import MaxIncrease
-from adkprof.cli.options import Output, reporting
+from adkprof.cli.options import reporting
+from adkprof.cli.output import Output
 from adkprof.errors import LimitExceeded
 from adkprof.jobs.diff import diff
 from adkprof.jobs.progress import working

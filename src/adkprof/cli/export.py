@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 
-from adkprof.cli.options import day, since_option, until_option
+from adkprof.cli.options import check_period, prices_on_option, since_option, until_option
+from adkprof.cli.output import EXPORTS_BY_SUFFIX
 from adkprof.jobs.export import export, export_files, export_paths
 from adkprof.jobs.sources import Sources
 from adkprof.jobs.workspace import Workspace
 from adkprof.records.words import counted
-
-_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet"}
 
 
 @click.command("export")
@@ -32,7 +31,7 @@ _BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet"}
 )
 @since_option
 @until_option
-@click.option("--prices-on", type=day, metavar="DATE", help="Use the prices of this day.")
+@prices_on_option
 def command(
     names: tuple[str, ...],
     form: str | None,
@@ -49,9 +48,8 @@ def command(
 
     The default is every stored run. Rows keep their ids from one export to the next.
     """
-    if since and until and since >= until:
-        raise click.UsageError("--since must be earlier than --until")
-    form = form or _BY_SUFFIX.get(target.suffix.lower() if target else "", "csv")
+    check_period(since, until)
+    form = form or EXPORTS_BY_SUFFIX.get(target.suffix.lower() if target else "", "csv")
     sources = Sources(Workspace.here(prices_on), names, since=since, until=until)
     if target is None or str(target) in ("-", "/dev/stdout"):
         if form == "parquet" and sys.stdout.isatty():

@@ -1,55 +1,19 @@
-"""The flags that commands share, and where a report goes."""
+"""The flags that commands share."""
 
 import functools
 import json
-import os
-import re
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from adkprof.analysis.documents.common import Document
+from adkprof.cli.output import Output
+from adkprof.cli.values import closing_moment, day, moment, output_file, usd
 
 FORMATS = ("table", "json", "markdown", "html")
 GROUPS = ("agent", "model", "tool", "role", "invocation", "day", "case", "metric")
-
-_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-@dataclass(frozen=True)
-class Output:
-    form: str
-    path: Path | None
-    unfold: bool
-
-    def emit(self, document: "Document", *, stderr: bool = False) -> None:
-        from adkprof.files import write_text
-        from adkprof.render import render
-
-        if self.path:
-            write_text(self.path, render(document, self.form, unfold=self.unfold))
-            click.echo(f"Wrote {self.path}", err=True)
-            return
-        stream = sys.stderr if stderr else sys.stdout
-        colour = stream.isatty() and not os.environ.get("NO_COLOR")
-        text = render(document, self.form, unfold=self.unfold, colour=colour)
-        # As bytes, so that a legacy console encoding cannot fail on a bar or a tool's name.
-        click.echo(text if stream.isatty() else text.encode(), nl=False, err=stderr, color=colour)
-
-
-def say(author: str, words: str) -> None:
-    """An agent's own words go to stderr, which leaves stdout to the report."""
-    from adkprof.render.escaping import visible_lines
-
-    click.echo("\n".join(visible_lines(f"[{author}] {words}")) + "\n", err=True)
 
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,50 +42,38 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
         "-o",
         "--output",
         "path",
-        type=click.Path(dir_okay=False, path_type=Path),
+        type=click.Path(dir_okay=False),
+        callback=output_file,
         help="Write the report to this file.",
     )
     @click.option("--all", "unfold", is_flag=True, help="Do not fold small rows.")
-    @click.option("--prices-on", type=day, metavar="DATE", help="Use the prices of this day.")
+    @prices_on_option
     @functools.wraps(command)
     def wrapper(form: str | None, path: Path | None, unfold: bool, **flags: Any) -> None:
-        form = form or _BY_SUFFIX.get(path.suffix.lower() if path else "", "table")
-        command(output=Output(form, path, unfold), **flags)
+        command(output=Output.chosen(form, path, unfold), **flags)
 
     return wrapper
 
 
-def day(text: str) -> date:
-    try:
-        return date.fromisoformat(text.strip())
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a date like 2026-12-31") from None
+def cap_options(command: Callable[..., None]) -> Callable[..., None]:
+    dollars = click.option(
+        "--max-usd",
+        type=usd,
+        metavar="USD",
+        help="Send no call that could take the cost past this, and exit 3.",
+    )
+    tokens = click.option(
+        "--max-tokens",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="The same in tokens. It lets models without a price run under --max-usd.",
+    )
+    return dollars(tokens(command))
 
 
-def moment(text: str) -> datetime:
-    """A date or time, in UTC unless it has an offset, or an age such as 7d."""
-    try:
-        if age := re.fullmatch(r"(\d+) ?([mhdw])", text.strip()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        parsed = datetime.fromisoformat(text.strip())
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            f"{text!r} is not a date (2026-12-31), a time (2026-12-31T14:00) or an age (7d, 12h)"
-        ) from None
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-
-
-def closing_moment(text: str) -> datetime:
-    """As `moment`, but a bare date includes that whole day."""
-    start = moment(text)
-    bare = re.fullmatch(r"\d{4}-?\d\d-?\d\d", text.strip()) and start.date() < date.max
-    return start + timedelta(days=1) if bare else start
-
-
-def usd(text: str) -> Decimal:
-    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text.strip()):
-        raise click.BadParameter(f"{text!r} is not an amount of dollars like 2 or 0.50")
-    return Decimal(text.strip().removeprefix("$"))
+def check_period(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since >= until:
+        raise click.UsageError("--since must be earlier than --until")
 
 
 def _merge_state(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, Any]:
@@ -144,6 +96,9 @@ def _merge_state(_: click.Context, __: click.Parameter, items: tuple[str, ...]) 
     return state
 
 
+prices_on_option = click.option(
+    "--prices-on", type=day, metavar="DATE", help="Use the prices of this day."
+)
 by_option = click.option("--by", type=click.Choice(GROUPS), help="Break the totals down.")
 since_option = click.option(
     "--since", type=moment, metavar="WHEN", help="From this date or time (UTC), or age: 7d, 12h."

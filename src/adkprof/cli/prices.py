@@ -2,7 +2,8 @@
 
 import click
 
-from adkprof.cli.options import Output, reporting
+from adkprof.cli.options import reporting
+from adkprof.cli.output import Output
 from adkprof.jobs.prices import look_up, why_unpriced
 from adkprof.jobs.workspace import Workspace
 

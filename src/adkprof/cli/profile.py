@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from adkprof.capture.cap.account import Limits
-from adkprof.cli.cap_options import cap_options, check_output
-from adkprof.cli.options import Output, by_option, reporting, say, state_option
+from adkprof.cli.options import by_option, cap_options, reporting, state_option
+from adkprof.cli.output import Output, say
 from adkprof.jobs.profile import dry_run, run_agent
 from adkprof.jobs.report import profile_of
 from adkprof.jobs.workspace import Workspace
 
 
 @click.command("profile")
-@click.argument("agent")
-@click.argument("prompts", nargs=-1, metavar="PROMPT...")
+@click.argument("agent", required=False)
+@click.argument("prompts", nargs=-1, metavar="[PROMPT]...")
 @click.option("--dry-run", "dry", is_flag=True, help="Report the first request, and send nothing.")
 @cap_options
 @state_option
@@ -26,7 +26,7 @@ from adkprof.jobs.workspace import Workspace
 def command(
     workspace: Workspace,
     output: Output,
-    agent: str,
+    agent: str | None,
     prompts: tuple[str, ...],
     dry: bool,
     max_usd: Decimal | None,
@@ -44,12 +44,13 @@ def command(
     this calls the agent's model, which costs money, and runs its tools.
     """
     if dry:
+        agent = workspace.project.agent(agent)
         output.emit(dry_run(workspace, agent, prompts[0] if prompts else "", state=state, by=by))
         return
-    if not prompts or not all(prompt.strip() for prompt in prompts):
-        raise click.UsageError("give a PROMPT that is not empty, or --dry-run")
+    if not (agent and prompts and all(prompt.strip() for prompt in prompts)):
+        raise click.UsageError("give the AGENT and then a PROMPT that is not empty, or --dry-run")
     workspace.check_before_spending()
-    check_output(output)
+    output.check()
     signal.signal(signal.SIGTERM, _interrupt)
     limits = Limits.of(max_usd, max_tokens)
     cap = (limits, workspace) if limits else None

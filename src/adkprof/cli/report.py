@@ -4,7 +4,8 @@ from datetime import datetime
 
 import click
 
-from adkprof.cli.options import Output, by_option, reporting, since_option, until_option
+from adkprof.cli.options import by_option, check_period, reporting, since_option, until_option
+from adkprof.cli.output import Output
 from adkprof.jobs.progress import working
 from adkprof.jobs.report import report
 from adkprof.jobs.workspace import Workspace
@@ -34,8 +35,7 @@ def command(
     RUN is an id from `adkprof runs` or the start of one, `latest`, `previous` or `all`. The
     default is the latest run; with --since or --until, every run in that time.
     """
-    if since and until and since >= until:
-        raise click.UsageError("--since must be earlier than --until")
+    check_period(since, until)
     with working("Reading calls"):
         profile = report(workspace, sources, by=by, since=since, until=until)
     output.emit(profile)

@@ -6,8 +6,8 @@ from decimal import Decimal
 import click
 
 from adkprof.capture.cap.account import Limits
-from adkprof.cli.cap_options import cap_options, check_output
-from adkprof.cli.options import Output, by_option, reporting
+from adkprof.cli.options import by_option, cap_options, reporting
+from adkprof.cli.output import Output
 from adkprof.errors import AdkprofError
 from adkprof.jobs.run import run
 from adkprof.jobs.workspace import Workspace
@@ -43,7 +43,7 @@ def command(
         of_tier = workspace.project.tier(tier).max_usd
         max_usd = of_tier if max_usd is None else max_usd
     limits = Limits.of(max_usd, max_tokens)
-    check_output(output)
+    output.check()
     ran = run(workspace, words, limits=limits, tier=tier, by=by, warn=_warn)
     try:
         output.emit(ran.profile, stderr=True)

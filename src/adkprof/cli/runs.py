@@ -4,7 +4,9 @@ from datetime import datetime
 
 import click
 
-from adkprof.cli.options import Output, moment, reporting
+from adkprof.cli.options import reporting
+from adkprof.cli.output import Output
+from adkprof.cli.values import moment
 from adkprof.jobs.progress import working
 from adkprof.jobs.runs import list_runs
 from adkprof.jobs.workspace import Workspace

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from adkprof.cli.options import state_option
+from adkprof.cli.values import output_file
 from adkprof.files import write_text
 from adkprof.jobs.snapshot import TIMEOUT_SECONDS, obtain_snapshot, saved_form
 from adkprof.records.snapshot import Snapshot
@@ -37,7 +38,8 @@ timeout_option = click.option(
     "-o",
     "--output",
     "path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False),
+    callback=output_file,
     help="Write the snapshot to this file. Default: standard output.",
 )
 @reuse_option
@@ -53,7 +55,8 @@ def command(
       adkprof snapshot shop --reuse shop.snapshot.json -o new.json
 
     It imports the agent, runs its callbacks and starts its MCP servers, in a child process.
-    `audit`, `estimate`, `diff` and `profile --dry-run` take the file in place of the agent.
+    `audit`, `estimate` and `profile --dry-run` take the file in place of the agent, and `diff`
+    compares two.
     """
     target = load_project().agent(agent)
     snapshot = obtain_snapshot(target, state=state, reuse=reuse, timeout=timeout)

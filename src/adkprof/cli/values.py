@@ -1,0 +1,48 @@
+"""Reads the values of flags."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import click
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a date like 2026-12-31") from None
+
+
+def moment(text: str) -> datetime:
+    """A date or time, in UTC unless it has an offset, or an age such as 7d."""
+    try:
+        if age := re.fullmatch(r"(\d+) ?([mhdw])", text.strip()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        parsed = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{text!r} is not a date (2026-12-31), a time (2026-12-31T14:00) or an age (7d, 12h)"
+        ) from None
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def closing_moment(text: str) -> datetime:
+    """As `moment`, but a bare date includes that whole day."""
+    start = moment(text)
+    bare = re.fullmatch(r"\d{4}-?\d\d-?\d\d", text.strip()) and start.date() < date.max
+    return start + timedelta(days=1) if bare else start
+
+
+def usd(text: str) -> Decimal:
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text.strip()):
+        raise click.BadParameter(f"{text!r} is not an amount of dollars like 2 or 0.50")
+    return Decimal(text.strip().removeprefix("$"))
+
+
+def output_file(_: click.Context, __: click.Parameter, name: str | None) -> Path | None:
+    """None is standard output."""
+    return None if name is None or name == "-" else Path(name)
