@@ -44,3 +44,12 @@ def test_a_smaller_cache_costs_less_to_make_and_to_keep_until_it_is_deleted():
 def test_an_unpriced_model_has_no_saving_rather_than_none_to_gain():
     calls = [make_call(model="our-own-model", tools={"idle": 100})]
     assert saving(calls, without_tools(calls, {"idle"}), PriceBook()) is None
+
+
+def test_a_sum_of_impossible_usage_is_priced_as_in_its_report():
+    calls = [
+        make_call(user=1_000, cached=2_000),
+        make_call(user=1_000, cached=600, cache_write=500),
+    ]
+    book, sums = PriceBook(), sum_like_calls(calls)
+    assert saving(sums, [], book) == sum(book.cost(call).total for call in sums)

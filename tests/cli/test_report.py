@@ -168,3 +168,27 @@ def test_quick_commands_leave_heavy_libraries_unimported(two_runs, command, unwa
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_dash_for_the_output_is_standard_output(two_runs, project):
+    assert invoke("report", "-o", "-").stdout == invoke("report").stdout != ""
+    assert not (project / "-").exists()
+
+
+def test_a_table_is_not_written_to_a_file_named_as_csv(two_runs, project):
+    result = invoke("report", "-o", "calls.csv")
+    assert result.exit_code == 2 and "adkprof export" in result.stderr
+    assert not (project / "calls.csv").exists()
+
+
+def test_judges_have_their_own_row_among_invocations(project):
+    judge = make_call(run="r", role="judge", invocation="", agent_path=(), user=10)
+    store_run(project, "r", [make_call(run="r", user=10), judge])
+    groups = invoke_json("report", "--by", "invocation")["breakdown"]["groups"]
+    assert list(groups) == ["inv1", "(judge)"]
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "html"])
+def test_savings_say_which_calls_they_are_for_and_that_they_overlap(two_runs, form):
+    text = invoke("report", "--format", form).stdout
+    assert "Savings are on these 3 calls. They can overlap, so do not add them up." in text

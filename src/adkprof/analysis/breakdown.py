@@ -19,12 +19,16 @@ def _case(call: Call) -> str:
     return f"{call.eval.eval_set}/{call.eval.case}" if call.eval.eval_set else call.eval.case
 
 
+def _outside(call: Call) -> str:
+    return f"({call.role})" if call.role in ("judge", "simulator") else _NONE
+
+
 GROUPINGS: dict[str, Callable[[Call], str]] = {
     # A judge or simulator has no agent, so its role stands in.
     "agent": lambda call: call.agent or f"({call.role})",
     "model": lambda call: call.model or "(unknown)",
     "role": lambda call: call.role,
-    "invocation": lambda call: call.invocation or _NONE,
+    "invocation": lambda call: call.invocation or _outside(call),
     "day": lambda call: call.day.isoformat(),
     "case": lambda call: _case(call) or _NONE,
     "metric": lambda call: (call.eval and call.eval.metric) or f"({call.role})",

@@ -73,10 +73,18 @@ def without_output_schemas(calls: Iterable[Call], names: Collection[str]) -> lis
     return _with_corrections(calls, change)
 
 
+def unsplit(call: Call) -> Call:
+    """The same total, and much quicker to price and to add up."""
+    usage = call.usage
+    if usage and usage.cached + usage.cache_write > usage.prompt:
+        return call  # only its segments say how much of that was billed
+    return replace(call, segments=())
+
+
 def saving(before: Iterable[Call], after: Iterable[Call], book: PriceBook) -> Decimal | None:
     """In dollars, over the calls that have a price; None when none has."""
     old, new = (
-        add_dollars(cost.total for call in calls if call.billed and (cost := book.cost(call)))
+        add_dollars(cost.total for c in calls if c.billed and (cost := book.cost(unsplit(c))))
         for calls in (before, after)
     )
     return None if old is None else old - (new or 0)

@@ -73,6 +73,14 @@ class Table:
 @dataclass(frozen=True)
 class Findings:
     findings: Sequence[Finding]
+    saved_on: str = ""  # the calls that the savings are for, unless a heading says so
+
+    @property
+    def footnote(self) -> str:
+        savings = sum(bool(finding.saving_usd) for finding in self.findings)
+        basis = f"Savings are on {self.saved_on}. " if savings and self.saved_on else ""
+        overlap = f"{'They' if basis else 'Savings'} can overlap, so do not add them up."
+        return (basis + overlap * (savings > 1)).strip()
 
 
 @dataclass(frozen=True)

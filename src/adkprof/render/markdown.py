@@ -63,6 +63,7 @@ def _draw(block: Block) -> Iterator[str]:
                 parts = [_text(finding.message), _text(finding.fix), _text(saves)]
                 parts.append(f"Next: {_code(finding.command)}" if finding.command else "")
                 yield f"- **{_text(finding.id)}**: " + " ".join(filter(None, parts))
+            yield from _draw(Text(block.footnote, "quiet"))
         case Notes():
             for note in block.notes:
                 message, _, code = note.message.partition("\n")

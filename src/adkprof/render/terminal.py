@@ -95,6 +95,9 @@ def _findings(block: Findings) -> Iterator[str]:
         yield from _wrap(f"{finding.fix} {saves}".strip(), "  ")
         if finding.command:
             yield "  " + _next(finding.command)
+    if block.footnote:
+        yield ""
+        yield from _draw(Text(block.footnote, "quiet"))
 
 
 def _next(command: str) -> str:

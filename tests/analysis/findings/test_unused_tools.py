@@ -54,7 +54,7 @@ def test_an_unpriced_model_has_no_saving_rather_than_zero():
         ("shop", "adkprof audit shop"),
         ("my shop; ls", "adkprof audit 'my shop; ls'"),
         ("-x", "adkprof audit -- -x"),
-        (None, ""),
+        (None, "adkprof audit AGENT"),
     ],
 )
 def test_the_next_command_is_safe_to_paste(agent, command):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from adkprof.analysis.documents.profile import Profile
 from adkprof.analysis.findings.repricing import pooled
@@ -85,9 +85,8 @@ class Evidence:
 
     @property
     def audit_command(self) -> str:
-        if not self.agent:
-            return ""
-        return f"adkprof audit {'-- ' * self.agent.startswith('-')}{shlex.quote(self.agent)}"
+        agent = self.agent or "AGENT"
+        return f"adkprof audit {'-- ' * agent.startswith('-')}{shlex.quote(agent)}"
 
     def per_invocation(self, amount: Decimal | None) -> str:
         invocations = self.call_set.invocations
@@ -97,6 +96,11 @@ class Evidence:
 def is_among(wire_name: str, names: Iterable[str]) -> bool:
     """A call does not say which part of a name is its toolset's prefix, so any prefix matches."""
     return any(wire_name == name or wire_name.endswith(f"_{name}") for name in names)
+
+
+@lru_cache(maxsize=4096)
+def is_adks(wire_name: str) -> bool:
+    return is_among(wire_name, ADK_TOOLS)
 
 
 def caller(call: Call) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from adkprof.analysis.documents.common import Finding
-from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, is_among
+from adkprof.analysis.findings.evidence import Evidence, is_adks
 from adkprof.analysis.findings.repricing import Shift, gain_from, usage_of
 from adkprof.records.call import Call
 from adkprof.records.words import counted, listed, percent
@@ -22,7 +22,7 @@ def large_tool_result(evidence: Evidence) -> Iterator[Finding]:
         for result in call.tool_results:
             # A skill is loaded in order to stay.
             tool = result.name.partition(":")[0]
-            if result.tokens >= LARGE_TOKENS and not is_among(tool, ADK_TOOLS):
+            if result.tokens >= LARGE_TOKENS and not is_adks(tool):
                 largest[result.name] = max(largest[result.name], result.tokens)
     if not largest:
         return

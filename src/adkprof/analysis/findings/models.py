@@ -7,6 +7,7 @@ from datetime import date
 from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import Evidence
 from adkprof.analysis.totals import totals_of
+from adkprof.analysis.whatif import unsplit
 from adkprof.prices.book import PriceBook, clean_model_name
 from adkprof.records.call import Call
 from adkprof.records.sums import sum_like_calls
@@ -23,7 +24,7 @@ def model_outlook(evidence: Evidence) -> Iterator[Finding]:
 
 def model_findings(calls: Iterable[Call], book: PriceBook) -> Iterator[Finding]:
     """As of the day of the prices, else of the last call, so a report reads the same for ever."""
-    sums = sum_like_calls(call for call in calls if call.usage and call.billed)
+    sums = sum_like_calls(unsplit(call) for call in calls if call.usage and call.billed)
     if not sums:
         return
     day = book.on or max(call.day for call in sums)

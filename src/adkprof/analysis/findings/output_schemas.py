@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from adkprof.analysis.documents.common import Finding
-from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, is_among, most_first
+from adkprof.analysis.findings.evidence import Evidence, is_adks, most_first
 from adkprof.analysis.findings.repricing import gain
 from adkprof.analysis.whatif import without_output_schemas
 from adkprof.records.words import percent
@@ -19,7 +19,7 @@ def output_schemas(evidence: Evidence) -> Iterator[Finding]:
         tools = {
             tool.name: tool
             for tool in call.tools
-            if tool.output_schema_tokens and tool.tokens and not is_among(tool.name, ADK_TOOLS)
+            if tool.output_schema_tokens and tool.tokens and not is_adks(tool.name)
         }
         carriers += call.count if tools else 0
         for segment in call.segments if tools else ():

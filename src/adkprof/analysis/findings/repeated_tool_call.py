@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from adkprof.analysis.documents.common import Finding
-from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, is_among
+from adkprof.analysis.findings.evidence import Evidence, is_adks
 from adkprof.analysis.findings.repricing import gain
 from adkprof.records.sums import sum_like_calls
 from adkprof.records.words import counted, listed
@@ -21,7 +21,7 @@ def repeated_tool_call(evidence: Evidence) -> Iterator[Finding]:
         repeated = 0
         for tool in call.tool_calls:
             key = call.run, call.invocation, call.agent_path, tool.name, tool.arguments
-            if tool.arguments and key in seen and not is_among(tool.name, ADK_TOOLS):
+            if tool.arguments and key in seen and not is_adks(tool.name):
                 repeats[tool.name] += 1
                 repeated += 1
             seen.add(key)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from adkprof.analysis.documents.common import Finding
-from adkprof.analysis.findings.evidence import ADK_TOOLS, Evidence, caller, is_among
+from adkprof.analysis.findings.evidence import Evidence, caller, is_adks
 from adkprof.analysis.findings.repricing import gain
 from adkprof.analysis.whatif import without_tools
 from adkprof.records.call import Call
@@ -17,7 +17,7 @@ def too_many_tools(evidence: Evidence) -> Iterator[Finding]:
     crowded: dict[str, list[Tool]] = {}
     for call in evidence.pooled:
         if call.role == "agent" and len(call.tools) > MOST_TOOLS:
-            own = [tool for tool in call.tools if not is_among(tool.name, ADK_TOOLS)]
+            own = [tool for tool in call.tools if not is_adks(tool.name)]
             if len(own) > max(MOST_TOOLS, len(crowded.get(caller(call), ()))):
                 crowded[caller(call)] = own
     if not crowded:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from adkprof.analysis.documents.common import Document, Finding
+from adkprof.analysis.documents.common import Document
 from adkprof.render.blocks import (
     Block,
     Chapter,
@@ -26,7 +26,7 @@ class Article:
     headline: Headline
     figures: Sequence[Figure]
     opening: list[Block] = field(default_factory=list)
-    findings: dict[str, Sequence[Finding]] = field(default_factory=dict)  # by their heading
+    findings: dict[str, Findings] = field(default_factory=dict)  # by their heading
     notes: list[Notes] = field(default_factory=list)
     cards: list[list[Block]] = field(default_factory=list)
     closing: list[Block] = field(default_factory=list)
@@ -49,7 +49,7 @@ def articles(document: Document, blocks: Sequence[Block]) -> list[Article]:
             case Headline():
                 article.headline = block
             case Findings():
-                article.findings[_take_heading(cards) or "What to change"] = block.findings
+                article.findings[_take_heading(cards) or "What to change"] = block
             case Notes():
                 article.notes.append(block)
             case NextStep():

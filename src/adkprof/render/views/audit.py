@@ -31,7 +31,9 @@ def blocks(audit: Audit, *, unfold: bool) -> list[Block]:
         result += _toolset(toolset, audit, unfold)
     if audit.tiers:
         result += [Heading("With the proposals, on one run of each tier"), _tiers(audit.tiers)]
-    result += [Text(_provenance(audit), "quiet"), Notes(audit.notes), Findings(audit.findings)]
+    recorded = counted(audit.evidence.calls if audit.evidence else 0, "recorded call")
+    findings = Findings(audit.findings, f"the {recorded}")
+    result += [Text(_provenance(audit), "quiet"), Notes(audit.notes), findings]
     return [*result, NextStep(audit.next_command)] if audit.next_command else result
 
 
@@ -134,7 +136,7 @@ def _status(tool: AuditTool) -> str:
 
 def _prices_table(prices: Sequence[tuple[str, Saving]]) -> Table:
     per_invocation = any(saving.per_invocation_usd is not None for _, saving in prices)
-    titles = ["tokens", "a call", *["an invocation", "1,000"] * per_invocation]
+    titles = ["tokens", "a call", *["an invocation", "x 1,000"] * per_invocation]
     rows = []
     for label, saving in prices:
         amounts = [saving.per_call_usd, saving.per_invocation_usd, saving.per_1000_invocations_usd]
@@ -169,7 +171,8 @@ def _provenance(audit: Audit) -> str:
             runs = f" of {counted(len(evidence.runs), 'run')}" if evidence.runs else ""
             invocations = counted(evidence.invocations, "invocation")
             parts.insert(0, f"{counted(evidence.calls, 'call')} in {invocations}{runs}")
-        sentences.append(f'Evidence: {listed(parts)}. "3 in 2" is 3 calls in 2 invocations.')
+        sentences.append('Called "3 in 2" means 3 times, in 2 invocations.')
+        sentences.append(f"Evidence: {listed(parts)}.")
     elif audit.toolsets:
         sentences.append("There is no evidence of use, so no filter is proposed.")
     net = {toolset.cost.net_of_caching for toolset in audit.toolsets}

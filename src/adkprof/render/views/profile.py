@@ -20,7 +20,9 @@ def blocks(profile: Profile, *, unfold: bool) -> list[Block]:
     result: list[Block] = [_headline(profile)]
     if profile.totals.calls:
         result += [*_tables(profile, unfold), Text(_provenance(profile), "quiet")]
-    result += [Notes(profile.notes), Findings(profile.findings)]
+    calls = profile.totals.calls
+    saved_on = "this one call" if calls == 1 else f"these {calls:,} calls"
+    result += [Notes(profile.notes), Findings(profile.findings, saved_on)]
     return [*result, *limit_blocks(profile)]
 
 
