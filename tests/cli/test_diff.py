@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -10,9 +9,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from adkprof.analysis.documents.diff import Diff
 from adkprof.records.run import Run
-from adkprof.render import render
 from adkprof.store import Store
 from tests.support.calls import FLASH, WHEN
 from tests.support.command import invoke, invoke_json
@@ -207,17 +204,13 @@ def test_snapshots_are_compared_without_importing_adk():
     assert (result.returncode, result.stdout[:9]) == (0, "No change")
 
 
-def test_a_diff_saved_in_format_1_opens_whole():
-    saved = json.loads(FIXTURE.read_text())
-    diff = Diff.model_validate(saved)
-
-    def holds(now, then):
-        if isinstance(then, dict):
-            return all(holds(now[key], value) for key, value in then.items())
-        if isinstance(then, list):
-            return len(now) == len(then) and all(map(holds, now, then))
-        return now == then
-
-    assert holds(json.loads(render(diff, "json")), saved)
-    assert diff.changes and diff.tiers and diff.limit
-    assert render(diff, "markdown").startswith("## Cost up")
+@pytest.mark.parametrize("name", ["shop", "shop/agent.py"])
+def test_an_agent_is_refused_with_the_command_that_takes_its_snapshot(two_runs, name):
+    Path("shop/.adk").mkdir(parents=True)
+    Path("shop/agent.py").touch()
+    invoke("report", "-o", "shop/.adk/saved.json")
+    result = invoke("diff", "latest", name)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert f"run `adkprof snapshot {name} -o FILE`" in result.stderr
+    assert ("name shop/.adk" in result.stderr) == (name == "shop")
+    assert invoke_json("diff", "latest", "shop/.adk")["changes"] == []

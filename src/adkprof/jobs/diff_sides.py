@@ -1,6 +1,7 @@
 """Reads what `adkprof diff` was given: calls that ran, or a saved document of another kind."""
 
 import os
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -10,18 +11,21 @@ from adkprof.importers.found import ForeignFile
 from adkprof.importers.saved_audit import SavedAudit, read_saved_audit
 from adkprof.importers.saved_estimate import SavedEstimate, read_saved_estimate
 from adkprof.importers.snapshot import is_snapshot, parse_snapshot
+from adkprof.jobs.snapshot import AGENT_FILES
 from adkprof.jobs.sources import Sources
 from adkprof.jobs.workspace import Workspace
 from adkprof.records.call_set import CallSet
 from adkprof.records.snapshot import Snapshot
 
 LIMIT = 100 * MB
+_AGENT_ENTRIES = ("agent.py", "root_agent.yaml")
 
 Comparable = CallSet | Snapshot | SavedEstimate | SavedAudit
 
 
 def read_side(workspace: Workspace, name: str) -> Comparable:
     path = Path(name)
+    _refuse_agent(path)
     if not (os.path.lexists(name) and path.is_fifo()):
         return _read(workspace, name)
     # A pipe, as in `<(git show main:shop.snapshot.json)`, can be read only once.
@@ -32,6 +36,18 @@ def read_side(workspace: Workspace, name: str) -> Comparable:
             return _read(workspace, str(copy))
         except AdkprofError as error:
             raise AdkprofError(str(error).replace(str(copy), name)) from error
+
+
+def _refuse_agent(path: Path) -> None:
+    """Its folder may hold old eval results, which would pass for what the code costs today."""
+    entries = [path / name for name in _AGENT_ENTRIES] if os.path.isdir(path) else [path]  # noqa: PTH112
+    if any(os.path.isfile(entry) and entry.suffix in AGENT_FILES for entry in entries):  # noqa: PTH113
+        own = path / ".adk"
+        results = f"; for its saved evals and sessions, name {own}" if own.is_dir() else ""
+        raise AdkprofError(
+            f"{path} is an agent: run `adkprof snapshot {shlex.quote(str(path))} -o FILE`, and"
+            f" compare that file{results}"
+        )
 
 
 def _read(workspace: Workspace, name: str) -> Comparable:

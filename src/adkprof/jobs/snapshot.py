@@ -12,7 +12,7 @@ from adkprof.records.snapshot import Snapshot
 from adkprof.snapshot.process import snapshot_in_child
 
 TIMEOUT_SECONDS = 120
-_AGENT_FILES = (".py", ".yaml", ".yml")
+AGENT_FILES = (".py", ".yaml", ".yml")
 
 
 def obtain_snapshot(
@@ -39,7 +39,7 @@ def obtain_snapshot(
 def is_saved(target: str) -> bool:
     """Whether it names a file of data, such as a snapshot, and not an agent."""
     exists = os.path.exists(target) and not os.path.isdir(target)  # noqa: PTH110, PTH112
-    return not target.endswith(_AGENT_FILES) and (exists or target.endswith(".json"))
+    return not target.endswith(AGENT_FILES) and (exists or target.endswith(".json"))
 
 
 def saved_form(snapshot: Snapshot) -> str:

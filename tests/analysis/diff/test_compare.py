@@ -195,3 +195,11 @@ def test_the_changes_of_any_two_runs_add_up_and_swap_with_them(old, new):
     there, back = diff_of(old, new, per="total"), diff_of(new, old, per="total")
     assert (there.old_usd, there.new_usd) == (back.new_usd, back.old_usd)
     assert diff_of(old, old, per="total").changes == []
+
+
+def test_an_estimate_scaled_like_its_run_has_no_part_that_grew():
+    ran = run(prompt=9_600)
+    estimated = [replace(call, basis="predicted", counted=None) for call in ran]
+    assert diff_of(estimated, ran, per="total").changes == []
+    longer = diff_of(estimated, run(instruction=1_900, prompt=10_560), per="total")
+    assert causes(longer).keys() == {("instruction", "", "grew")}

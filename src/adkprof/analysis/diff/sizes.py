@@ -36,6 +36,8 @@ def resized(key: PartKey, old: Spending, new: Spending) -> bool:
         return was != now
     if kind == "tool_schema" and name in old.tools and name in new.tools:
         return was != now and _tool_changed(name, old, new, counted_alike)
+    if old.exact != new.exact and _same_size(key, old, new):
+        return False  # an estimate that learned from runs is scaled as they were
     hashed = kind == "instruction" and bool(old.instructions and new.instructions)
     if hashed and old.instructions == new.instructions:
         return False
@@ -43,6 +45,11 @@ def resized(key: PartKey, old: Spending, new: Spending) -> bool:
         return was != now
     share = _ROUNDING_SHARE if _same_generation(old, new) else _TOKENISER_SHARE
     return abs(now - was) > max(_ROUNDING_TOKENS, share * max(was, now))
+
+
+def _same_size(key: PartKey, old: Spending, new: Spending) -> bool:
+    was, now = (side.parts[key].tokens / side.calls for side in (old, new))
+    return abs(now - was) <= max(_ROUNDING_TOKENS, _ROUNDING_SHARE * max(was, now))
 
 
 def _tool_changed(name: str, old: Spending, new: Spending, counted_alike: bool) -> bool:
