@@ -30,7 +30,7 @@ Row = dict[str, Any]
 
 PROVIDERS = {"gemini": "Gemini", "anthropic": "Claude", "openai": "OpenAI"}
 # Nothing was tuned on these. Keep it so.
-HELD_OUT = ("Arize-ai/openinference",)
+HELD_OUT = ("Arize-ai/openinference", "crewAIInc/crewAI")
 _FIELDS = {"provider", "api", "model", "request", "prompt_tokens", "n_tools", "source"}
 _PROMPT_KEYS = {"contents", "systemInstruction", "messages", "system", "input", "instructions"}
 
