@@ -19,7 +19,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from adkprof.records.call import Call, ToolCall
-from adkprof.records.prompt import PromptCount, Segment, Tool
+from adkprof.records.prompt import PromptCount, Segment, Tool, schemas_of
 from adkprof.records.usage import Usage
 from adkprof.store import Store
 from adkprof.tokens.reconcile import reconcile
@@ -56,7 +56,7 @@ def calls(total: int) -> Iterator[Call]:
         used = [tools[(invocation + earlier) % 10].name for earlier in range(step + 1)]
         pieces = (
             Segment("instruction", "", 900),
-            *(Segment("tool_schema", tool.name, tool.tokens) for tool in tools),
+            *schemas_of(tools),
             Segment("user", "", chance.randrange(10, 200)),
             *(Segment("tool_result", name, chance.randrange(100, 2_000)) for name in used[:-1]),
         )

@@ -4,7 +4,7 @@ import itertools
 from datetime import UTC, datetime
 
 from adkprof.records.call import Call
-from adkprof.records.prompt import PromptCount, Segment, Tool
+from adkprof.records.prompt import PromptCount, Segment, Tool, schemas_of
 from adkprof.records.usage import USAGE_FIELDS, Usage
 from adkprof.tokens.reconcile import reconcile
 
@@ -22,7 +22,7 @@ def make_call(*, instruction=0, tools=None, results=None, user=0, **fields):
     declared = tuple(Tool(name, tokens) for name, tokens in (tools or {}).items())
     pieces = [
         Segment("instruction", "", instruction),
-        *(Segment("tool_schema", tool.name, tool.tokens) for tool in declared),
+        *schemas_of(declared),
         Segment("user", "", user),
         *(Segment("tool_result", name, tokens) for name, tokens in (results or {}).items()),
     ]

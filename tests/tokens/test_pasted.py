@@ -25,16 +25,15 @@ def block(**agents):
     return get_tool_declarations_as_json_str(AppDetails(agent_details=details))
 
 
-def test_each_declaration_that_adk_pastes_is_a_piece_of_its_own():
+def test_each_declaration_that_adk_pastes_is_counted_by_itself():
     text = f"Judge this.\n{block(shop=[SMALL, LARGE], desk=[SMALL])}\nAnswer yes or no."
     count = count_pasted(text, model=FLASH)
     assert [(piece.kind, piece.name) for piece in count.pieces] == [
         ("template", ""),
-        ("tool_schema", "small"),
-        ("tool_schema", "large"),
-        ("tool_schema", "small"),
+        ("tool_schema", ""),
         ("template", ""),
     ]
+    assert [tool.name for tool in count.tools] == ["small", "large", "small"]
     assert count.total == pytest.approx(count_text(text, model=FLASH), rel=0.02)
     small, large, _ = count.tools
     assert json.loads(large.declaration) == LARGE

@@ -1,15 +1,19 @@
+from itertools import groupby
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adkprof.records.prompt import PromptCount, Segment, Tool
+from adkprof.records.prompt import PromptCount, Segment, Tool, schemas_of
 from adkprof.records.usage import Usage
 from adkprof.tokens.reconcile import reconcile
 
 
 def count_of(*pieces):
-    segments = tuple(Segment(*piece) for piece in pieces)
-    tools = tuple(Tool(s.name, s.tokens) for s in segments if s.kind == "tool_schema")
-    return PromptCount(segments, tools)
+    tools = tuple(Tool(name, tokens) for kind, name, tokens in pieces if kind == "tool_schema")
+    segments = []
+    for is_schema, run in groupby(pieces, lambda piece: piece[0] == "tool_schema"):
+        segments += schemas_of(tools) if is_schema else [Segment(*piece) for piece in run]
+    return PromptCount(tuple(segments), tools)
 
 
 COUNT = count_of(

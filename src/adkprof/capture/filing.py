@@ -18,7 +18,7 @@ from adkprof.errors import AdkprofError
 from adkprof.records.call import Call, ToolCall
 from adkprof.records.run import Note
 from adkprof.store import Store
-from adkprof.tokens.reconcile import reconcile
+from adkprof.tokens.reconcile import fit
 
 
 class Finished(NamedTuple):
@@ -114,6 +114,7 @@ class Clerk:
 
 
 def _complete(finished: Finished, hasher: Hasher) -> Call:
+    """All schemas are one segment, as the store keeps them."""
     call, prompt = finished.call, finished.prompt
     fields: dict[str, Any] = {}
     if prompt and call.billed:
@@ -121,7 +122,7 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
             cached = call.usage.cached if call.usage else 0
             count = prompt.count(call.model, call.backend, cached, call.role)
             fields |= {"counted": count.total, "approximate": count.approximate}
-            fields["segments"], fields["tools"] = reconcile(count, call.usage), count.tools
+            fields["segments"], fields["tools"] = fit(count, call.usage), count.tools
             if call.role != "cache":
                 fields["tool_results"] = count.new_results
                 fields["fingerprint"] = hasher.fingerprint(prompt)
@@ -129,7 +130,7 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
             message = f"A prompt could not be counted ({type(error).__name__}); it is unattributed."
             warn(finished.audience, Note("prompt-not-counted", message), detail=error)
     if "segments" not in fields and not call.segments:
-        fields = {"segments": reconcile(None, call.usage)}
+        fields = {"segments": fit(None, call.usage)}
     if asked := finished.tool_calls:
         fields["tool_calls"] = tuple(ToolCall(name, hasher.text(text)) for name, text in asked)
     return replace(call, session=hasher.text(finished.session), **fields)

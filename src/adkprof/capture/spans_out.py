@@ -21,6 +21,7 @@ from adkprof.importers.own_spans import PREFIX, to_attributes
 from adkprof.prices.book import PriceBook
 from adkprof.records.call import Call, Fingerprint
 from adkprof.records.cost import Cost
+from adkprof.records.prompt import per_tool
 from adkprof.records.run import Note
 from adkprof.settings import load_project
 
@@ -70,6 +71,7 @@ def emit(call: Call, sent_in: Context, notes: Sequence[Note] = ()) -> None:
         sequence = next(_sender.sequence)
         span = trace.get_tracer("adkprof").start_span(SPAN_NAME, sent_in, start_time=started)
         if span.is_recording():
+            call = replace(call, segments=per_tool(call.segments, call.tools))
             span.set_attributes(to_attributes(_disguised(call), _cost(call), notes))
             span.set_attributes({PREFIX + "process": _sender.name, PREFIX + "sequence": sequence})
         span.end(started + round((call.latency or 0) * 1e9))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from adkprof.records.call import Call
-from adkprof.records.prompt import Segment
+from adkprof.records.prompt import per_tool
 
 _BATCH = 256
 
@@ -40,20 +40,16 @@ class Spool:
             if self._file:
                 self._file.seek(0)
                 for size in self._batches:
-                    calls += [
-                        replace(call, segments=tuple(map(Segment._make, segments)))
-                        for call, segments in pickle.loads(zlib.decompress(self._file.read(size)))
-                    ]
-            return calls + self._recent
+                    calls += pickle.loads(zlib.decompress(self._file.read(size)))
+            calls += self._recent
+        return [replace(call, segments=per_tool(call.segments, call.tools)) for call in calls]
 
     def _spill(self) -> None:
         if self._file is None:
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close).atexit = False
         self._file.seek(sum(self._batches))
-        # Plain tuples pickle many times faster than named ones, and a call has one for each tool.
-        plain = [(replace(c, segments=()), list(map(tuple, c.segments))) for c in self._recent]
-        batch = zlib.compress(pickle.dumps(plain), 1)
+        batch = zlib.compress(pickle.dumps(self._recent), 1)
         if self._file.write(batch) == len(batch):
             self._batches.append(len(batch))
             self._recent = []

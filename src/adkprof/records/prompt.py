@@ -64,8 +64,7 @@ class ToolResult:
 class PromptCount:
     """An offline count of one request."""
 
-    # In the order that the provider caches them. The tool_schema pieces stand together and
-    # match `tools` one for one.
+    # In the order that the provider caches them. One tool_schema piece covers all of `tools`.
     pieces: tuple[Segment, ...]
     tools: tuple[Tool, ...] = ()
     new_results: tuple[ToolResult, ...] = ()  # those after the model's last turn
@@ -78,7 +77,7 @@ class PromptCount:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
-        return merge_segments(self.pieces)
+        return merge_segments(per_tool(self.pieces, self.tools))
 
 
 def merge_segments(segments: Iterable[Segment]) -> tuple[Segment, ...]:
@@ -115,14 +114,28 @@ def lay_cache(
     labels: Iterable[tuple[SegmentKind, str]], sizes: Iterable[int], cached: int, written: int
 ) -> list[Segment]:
     """A cache holds a prefix: reads fall on the earliest tokens, and writes on those after."""
-    segments = []
+    segments, new = [], tuple.__new__  # twice as quick as `Segment()`, and there is one per tool
     for (kind, name), tokens in zip(labels, sizes, strict=True):
         read = cached if cached < tokens else tokens
         wrote = written if written < tokens - read else tokens - read
         cached -= read
         written -= wrote
-        segments.append(Segment(kind, name, tokens, read, wrote))
+        segments.append(new(Segment, (kind, name, tokens, read, wrote)))
     return segments
+
+
+def schemas_of(tools: Sequence[Tool]) -> list[Segment]:
+    """The one piece that covers them all, if there are any."""
+    return [Segment("tool_schema", "", sum(tool.tokens for tool in tools))] if tools else []
+
+
+def per_tool(segments: Iterable[Segment], tools: Sequence[Tool]) -> tuple[Segment, ...]:
+    """With the segment that covers all of `tools` split into one for each."""
+    split: list[Segment] = []
+    for segment in segments:
+        is_block = segment.kind == "tool_schema" and not segment.name and tools
+        split += split_schemas(segment, tools) if is_block else [segment]
+    return tuple(split)
 
 
 def split_schemas(block: Segment, tools: Sequence[Tool]) -> list[Segment]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from adkprof.records.call import Call, EvalLabel, Fingerprint, ToolCall
-from adkprof.records.prompt import Segment, Tool, ToolResult, split_schemas
+from adkprof.records.prompt import Segment, Tool, ToolResult, per_tool
 from adkprof.records.usage import USAGE_FIELDS, Usage, usage_values
 
 USAGE_COLUMNS = ("prompt", "cached", "cache_write", "tool_use", "output", "thinking")
@@ -67,22 +67,18 @@ def pack_call(call: Call) -> tuple[Any, ...]:
     return (call.id, pack_time(call.at), call.invocation, *usage, to_json(detail))
 
 
-def unpack_call(row: Sequence[Any], shared: dict[str, Any], *, per_tool: bool = True) -> Call:
+def unpack_call(row: Sequence[Any], shared: dict[str, Any], *, split: bool = True) -> Call:
+    """Without `split`, all schemas stay one segment."""
     id, at, invocation, *counts, text = row
     detail = json.loads(text)
-    segments: list[Segment] = []
-    for segment in map(Segment._make, detail.get("g", ())):
-        if per_tool and segment.kind == "tool_schema":
-            segments += split_schemas(segment, shared["tools"])
-        else:
-            segments.append(segment)
+    segments = map(Segment._make, detail.get("g", ()))
     columns = dict(zip(USAGE_COLUMNS, counts, strict=True))
     return Call(
         id=id,
         at=unpack_time(at),
         invocation=invocation,
         usage=None if counts[0] is None else Usage(**columns, **detail.get("u", {})),
-        segments=tuple(segments),
+        segments=per_tool(segments, shared["tools"]) if split else tuple(segments),
         **shared,
         **_unpack_detail(detail),
     )

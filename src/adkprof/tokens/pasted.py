@@ -3,7 +3,7 @@
 import json
 import re
 
-from adkprof.records.prompt import PromptCount, Segment, Tool
+from adkprof.records.prompt import PromptCount, Segment, Tool, schemas_of
 from adkprof.tokens.count import count_body, count_text
 from adkprof.tokens.memo import Memo
 
@@ -48,7 +48,7 @@ def count_pasted(text: str, *, model: str, vertex: bool = False) -> PromptCount:
     pieces = (
         Segment("template", "", opening.total + frame),
         *piece(WRITTEN, written_before),
-        *(Segment("tool_schema", tool.name, tool.tokens) for tool in tools),
+        *schemas_of(tools),
         *piece("", after),
         *piece(WRITTEN, written_after),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from adkprof.records.prompt import PromptCount, Segment, SegmentKind, Tool, ToolResult
+from adkprof.records.prompt import PromptCount, Segment, SegmentKind, Tool, ToolResult, schemas_of
 from adkprof.tokens.families.rule import Rule
 from adkprof.tokens.memo import Memo, fingerprint
 from adkprof.tokens.request import Message, Request, Thought, ToolCall, ToolReply
@@ -20,7 +20,7 @@ _results: Memo[ToolResult] = Memo(8_192)
 
 
 def split_request(request: Request, rule: Rule, tools: tuple[Tool, ...]) -> PromptCount:
-    schemas = [Segment("tool_schema", tool.name, tool.tokens) for tool in tools]
+    schemas = schemas_of(tools)
     instruction = _piece("instruction", sum(map(rule.known, request.instruction)))
     overhead = _piece("overhead", rule.overhead(request, tools))
     head = schemas + instruction if rule.tools_first else instruction + schemas
@@ -98,7 +98,7 @@ def _result(reply: ToolReply, write: Callable[[Any], Any] | None, rule: Rule) ->
         return known
     if write:
         reply = ToolReply(reply.name, write(reply.value))
-    value = parsed(reply.value)
+    value = reply.value if type(reply.value) is dict else parsed(reply.value)
     tokens = rule.reply(reply)
     repeated = 0
     if isinstance(value, dict) and value.get("content") and _has_structure(value):

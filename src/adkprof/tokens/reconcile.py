@@ -6,7 +6,7 @@ from adkprof.records.prompt import (
     apportion,
     lay_cache,
     merge_segments,
-    split_schemas,
+    per_tool,
 )
 from adkprof.records.usage import Usage
 
@@ -15,10 +15,14 @@ TOLERANCE = 0.15
 
 def reconcile(count: PromptCount | None, usage: Usage | None) -> tuple[Segment, ...]:
     """Segments that sum to `usage.prompt`, with the cached tokens on the earliest of them."""
+    return per_tool(fit(count, usage), count.tools if count else ())
+
+
+def fit(count: PromptCount | None, usage: Usage | None) -> tuple[Segment, ...]:
+    """The same with all schemas as one segment, so that more tools take no more time."""
     if usage is None or not usage.prompt:
         return ()
-    tools = count.tools if count else ()
-    pieces = _with_one_schema_block(count) if count else []
+    pieces = list(count.pieces) if count else []
     media = min(usage.media, usage.prompt)
     if media and not any(piece.kind == "media" for piece in pieces):
         pieces.append(Segment("media", "", 0))
@@ -36,21 +40,8 @@ def reconcile(count: PromptCount | None, usage: Usage | None) -> tuple[Segment, 
     else:
         _scale(sizes, as_counted, rest)
 
-    segments: list[Segment] = []
-    for segment in merge_segments(lay_cache(labels, sizes, usage.cached, usage.cache_write)):
-        if segment.kind == "tool_schema":
-            segments += split_schemas(segment, tools)
-        elif segment.tokens:
-            segments.append(segment)
-    return tuple(segments)
-
-
-def _with_one_schema_block(count: PromptCount) -> list[Segment]:
-    pieces = [piece for piece in count.pieces if piece.kind != "tool_schema"]
-    if count.tools:
-        first = next(i for i, piece in enumerate(count.pieces) if piece.kind == "tool_schema")
-        pieces.insert(first, Segment("tool_schema", "", sum(tool.tokens for tool in count.tools)))
-    return pieces
+    segments = merge_segments(lay_cache(labels, sizes, usage.cached, usage.cache_write))
+    return tuple(each for each in segments if each.tokens or each.kind == "tool_schema")
 
 
 def _scale(sizes: list[int], positions: list[int], total: int) -> None:
