@@ -127,7 +127,7 @@ def serve(recorder, folder, pipe):
         while pipe.recv():
             began = time.process_time()
             loop.run(invoke(runner, INVOCATIONS_PER_ROUND))
-            time.sleep(0.15)  # for the background thread
+            time.sleep(0.3)  # for the background thread
             spent = time.process_time() - began
             pipe.send(1000 * spent / INVOCATIONS_PER_ROUND / CALLS_PER_INVOCATION)
 

@@ -15,6 +15,7 @@ from google.genai import Client, errors
 from adkprof.capture.recording import recording
 from adkprof.capture.writer import writer
 from adkprof.store import Store
+from adkprof.store.pending import PendingFile
 from adkprof.tokens import vocabulary
 from tests.support.agents import chat, runner_for, stored_calls
 from tests.support.calls import FLASH
@@ -51,10 +52,11 @@ async def test_nested_recordings_store_each_call_once(project):
         assert store.runs() == [outer.run] == [inner.run]
 
 
-async def test_without_calls_or_without_a_store_nothing_is_written(project):
+async def test_without_calls_or_without_a_store_nothing_is_written(project, monkeypatch):
     with recording():
         pass
-    with recording(store=False) as run:
+    monkeypatch.setenv("ADKPROF_STORE", "off")
+    with recording() as run:
         await ask(600)
     assert len({call.id for call in run.calls()}) == 600
     assert not (project / ".adkprof").exists()
@@ -62,7 +64,7 @@ async def test_without_calls_or_without_a_store_nothing_is_written(project):
 
 async def test_calls_are_complete_with_no_room_for_temporary_files(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
-    with recording(store=False) as run:
+    with recording() as run:
         await ask(600)
     assert len(run.calls()) == 600
 
@@ -78,7 +80,8 @@ async def test_a_store_deleted_under_a_running_process_is_made_again(project):
     assert len(stored_calls()) == 2
 
 
-async def test_no_user_content_is_kept(provider, project):
+async def test_no_user_content_is_kept(provider, project, monkeypatch):
+    monkeypatch.setattr(PendingFile, "discard", lambda file: file._file.close())
     client = Client(http_options={"headers": {"x-note": "CANARY-header"}})
 
     def lookup(item: str) -> dict:
@@ -103,6 +106,7 @@ async def test_no_user_content_is_kept(provider, project):
     kept = store_bytes(project) + repr([run.calls(), run.notes()]).encode()
     assert len(run.calls()) == 6
     assert b"Finds an item" in store_bytes(project)  # so text would be found if it were there
+    assert list((project / ".adkprof").glob("*-pending-*"))  # so they were searched too
     assert b"CANARY" not in kept
     assert b"dummy-key" not in kept
 

@@ -33,8 +33,11 @@ class Endings:
         return [fact[what] for fact in self.facts if fact["ending"] == ending and what in fact]
 
     def stored(self, ending):
-        with Store.open(self.folder / ending) as store:
-            return len({call.id for call in store.calls(Selection())})
+        with Store.open_existing(self.folder / ending) as store:
+            ids = [call.id for call in store.calls(Selection())]
+        assert len(ids) == len(set(ids))
+        assert not list((self.folder / ending).glob("*pending*"))
+        return len(ids)
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +53,8 @@ def endings(tmp_path_factory):
         ("ctrl_c", -signal.SIGINT, CALLS),
         ("sigkill", -9, CALLS),
         ("sigterm", -signal.SIGTERM, CALLS),
+        ("killed_before_any_commit", -9, CALLS),
+        ("killed_while_another_writer_has_the_store", -9, CALLS),
         ("call_at_exit", 0, 2 * CALLS),
         ("forked", 0, 3 * CALLS),
         ("multiprocessing_children", 0, 3 * CALLS),

@@ -63,6 +63,17 @@ FULL = Call(
     tool_results=(ToolResult("search", 100, 40),),
     fingerprint=Fingerprint("1257", "4157", "e87e"),
 )
+UNCOUNTED = replace(
+    FULL,
+    session="",
+    segments=(),
+    counted=None,
+    approximate=False,
+    tools=(),
+    tool_calls=(),
+    tool_results=(),
+    fingerprint=None,
+)
 CALLS = [
     # Enough for some to be in their group's sum, and some not yet.
     *(replace(PLAIN, id=f"plain{i}", at=WHEN + timedelta(seconds=i)) for i in range(150)),
@@ -99,6 +110,17 @@ def test_its_sums_and_invocations_are_there(store):
     assert sum(call.count for call in summed.calls) == 152
     assert sum(call.usage.prompt for call in summed.calls if call.usage) == 151_100
     assert (summed.invocations, summed.invocations_using) == (1, {"search": 1})
+
+
+def test_the_calls_of_a_killed_process_are_taken_in(project):
+    (project / ".adkprof").mkdir()
+    shutil.copy(FIXTURE.with_name("runs.db-pending-1"), project / ".adkprof")
+    with Store.open(project / ".adkprof") as store:
+        loaded = store.load(Selection())
+    segments = (Segment("media", "", 8, 8), Segment("unattributed", "", 1_092, 292, 200))
+    asked = (ToolCall("search"),)
+    assert loaded.calls == [replace(UNCOUNTED, segments=segments, tool_calls=asked)]
+    assert loaded.runs == [RUN]
 
 
 def test_it_takes_new_calls_and_reports(store):

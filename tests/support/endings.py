@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import resource
 import signal
+import sqlite3
 import sys
 import time
 from pathlib import Path
@@ -19,7 +20,7 @@ from google.adk.agents import Agent
 from adkprof import ProfilerPlugin
 from adkprof.capture.recording import recording
 from adkprof.capture.writer import writer
-from adkprof.store import Selection, Store
+from adkprof.store import Store
 from tests.support.agents import chat
 from tests.support.stand_in import StandIn, ask
 
@@ -29,14 +30,6 @@ CALLS = 20
 def converse():
     agent = Agent(name="shop", model=StandIn())
     return asyncio.run(chat(agent, *["Pens?"] * CALLS, plugins=[ProfilerPlugin()]))
-
-
-def wait_until_stored():
-    """Only reads, so the calls get there without being asked for."""
-    deadline = time.monotonic() + 120
-    with Store.open(Path(os.environ["ADKPROF_STORE"])) as store:
-        while store.size(Selection()) < CALLS and time.monotonic() < deadline:
-            time.sleep(0.02)
 
 
 def normal_exit():
@@ -55,14 +48,24 @@ def ctrl_c():
 
 def sigkill():
     converse()
-    wait_until_stored()
     signal.raise_signal(signal.SIGKILL)
 
 
 def sigterm():
     converse()
-    wait_until_stored()
     signal.raise_signal(signal.SIGTERM)
+
+
+def killed_before_any_commit():
+    writer.submit(lambda _: time.sleep(600))  # as the vocabulary does, for less long
+    sigkill()
+
+
+def killed_while_another_writer_has_the_store():
+    Store.open(Path(os.environ["ADKPROF_STORE"])).close()
+    other = sqlite3.connect(Path(os.environ["ADKPROF_STORE"], "runs.db"))
+    other.execute("BEGIN IMMEDIATE")
+    sigkill()
 
 
 def call_at_exit():
@@ -117,6 +120,7 @@ def read_only():
 
 ENDINGS = (
     *(normal_exit, exception, ctrl_c, sigkill, sigterm, call_at_exit),
+    *(killed_before_any_commit, killed_while_another_writer_has_the_store),
     *(forked, multiprocessing_children, eight_writers, full_disk, read_only),
 )
 
@@ -133,7 +137,8 @@ class Warnings(logging.Handler):
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     logging.getLogger("adkprof").addHandler(Warnings())
-    with recording(store=False):
+    os.environ["ADKPROF_STORE"] = "off"
+    with recording():
         converse()  # loads the vocabulary and ADK's lazy imports for all the children
     for ending in ENDINGS:
         os.environ["ADKPROF_STORE"] = str(Path(sys.argv[1], ending.__name__))

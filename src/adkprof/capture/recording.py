@@ -46,25 +46,18 @@ class Recording:
 
 
 @contextmanager
-def recording(
-    *, command: str = "", store: bool = True, gate: Gate | None = None
-) -> Iterator[Recording]:
+def recording(*, command: str = "", gate: Gate | None = None) -> Iterator[Recording]:
     journal = Journal(Run(command=command), None, Spool(), gate)
     if listening and (outer := keeper(listening)).folder:
         journal.run, journal.folder = outer.run, outer.folder
-    elif store:
+    else:
         with Guard([journal]):
             journal.folder = store_folder()
-    listen(journal)
+    listening.append(journal)
+    install()
+    writer.submit(warm_up)
     try:
         yield Recording(journal)
     finally:
         listening.remove(journal)
         writer.flush()
-
-
-def listen(journal: Journal) -> None:
-    """Sends every call from now on to `journal`."""
-    listening.append(journal)
-    install()
-    writer.submit(warm_up)

@@ -8,16 +8,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 from adkprof.capture.filing import Clerk, Finished
-from adkprof.capture.journal import Guard, warn
+from adkprof.capture.journal import Guard, keeper, warn
 from adkprof.records.run import Note
+from adkprof.store.pending import PendingFile
 
 Job: TypeAlias = "Finished | Callable[[Clerk], None] | None"  # None stops the thread
 
 # The least time between transactions, as one costs much the same for one call as for several.
-_GATHER_SECONDS = 0.05
+# Meanwhile the calls are in a pending file, which readers wait for and a kill does not lose.
+_GATHER_SECONDS = 0.25
 _BATCH = 200
 _BACKLOG = 5000
 _BEHIND = Note(
@@ -38,11 +42,11 @@ class Writer:
             )
 
     def submit(self, job: Job) -> None:
-        if isinstance(job, Finished) and self._jobs.qsize() > _BACKLOG:
-            # The prompts are what takes the memory and the time.
-            job = job._replace(prompt=None)
-            warn(job.audience, _BEHIND)
-        self._jobs.put(job)
+        if isinstance(job, Finished):
+            self._queue_call(job)
+        else:
+            self._jobs.put(job)
+            self._hurry.set()
         if self._thread is None:
             self._start()
 
@@ -51,6 +55,7 @@ class Writer:
         if threading.get_ident() == self._worker:
             return  # a span exporter called from here may ask for one
         done = threading.Event()
+        self._seal_pending()
         self.submit(Clerk.close)
         self.submit(lambda _: done.set())
         done.wait()
@@ -68,6 +73,31 @@ class Writer:
         self._worker: int | None = None  # the thread that is in `_work`
         self._clerk = Clerk()
         self._filed_at = 0.0
+        self._hurry = threading.Event()
+        self._pending: dict[Path, PendingFile] = {}  # by store
+        self._pending_lock = threading.RLock()
+
+    def _queue_call(self, finished: Finished) -> None:
+        if self._jobs.qsize() > _BACKLOG:
+            # The prompts are what takes the memory and the time.
+            finished = finished._replace(prompt=None)
+            warn(finished.audience, _BEHIND)
+        journal = keeper(finished.audience)
+        with self._pending_lock:
+            try:
+                if folder := journal.folder:
+                    with suppress(OSError, ValueError):  # the store will say if it is unusable
+                        file = self._pending.get(folder) or PendingFile(folder)
+                        self._pending[folder] = file
+                        file.add(journal.run, finished.call, [n for n, _ in finished.tool_calls])
+            finally:
+                self._jobs.put(finished)
+
+    def _seal_pending(self) -> None:
+        """The files are discarded in their turn, and so after the calls in them are stored."""
+        with self._pending_lock:
+            while self._pending:
+                self._jobs.put(partial(_discard, self._pending.popitem()[1]))
 
     def _start(self) -> None:
         with self._lock:
@@ -79,15 +109,20 @@ class Writer:
                     thread.start()
                     self._thread = thread
                     return
-            self._jobs.put(None)
+            self._stop_when_done()
             self._work()
 
     def _pause(self) -> None:
         self._lock.acquire()
         if self._thread and self._thread is not threading.current_thread():
-            self._jobs.put(None)
+            self._stop_when_done()
             self._thread.join()
             self._thread = None
+
+    def _stop_when_done(self) -> None:
+        self._seal_pending()
+        self._jobs.put(None)
+        self._hurry.set()
 
     def _resume(self) -> None:
         self._lock.release()
@@ -108,8 +143,8 @@ class Writer:
         batch: list[Finished] = []
         while isinstance(job := self._jobs.get(), Finished):
             batch.append(job)
-            if len(batch) == 1 and self._jobs.empty():
-                time.sleep(max(0, self._filed_at + _GATHER_SECONDS - time.monotonic()))
+            if len(batch) == 1:
+                self._gather()
             if self._jobs.empty() or len(batch) == _BATCH:
                 break
         if batch:
@@ -120,6 +155,16 @@ class Writer:
             with Guard():
                 job(self._clerk)
         return job is not None
+
+    def _gather(self) -> None:
+        self._hurry.clear()
+        if self._jobs.empty():
+            self._hurry.wait(self._filed_at + _GATHER_SECONDS - time.monotonic())
+        self._seal_pending()
+
+
+def _discard(file: PendingFile, _: Clerk) -> None:
+    file.discard()
 
 
 writer = Writer()

@@ -23,6 +23,7 @@ from adkprof.store.packing import (
 from adkprof.store.tool_sets import load_tools
 
 _CALL_COLUMNS = ", ".join(CALL_COLUMNS)
+_LAST_SUMMED = "(SELECT summed_through FROM store)"
 _IN_WINDOW = "at >= :since AND at < :until"
 
 
@@ -77,7 +78,7 @@ class Query:
     def calls(self, *, per_tool: bool = True) -> Iterator[Call]:
         """In time order, in constant memory. Without `per_tool`, all schemas are one segment."""
         for group, *row in self._rows(f"{self._select_calls()} ORDER BY at, calls.pk"):
-            yield unpack_call(row, self._shared(group), per_tool=per_tool)
+            yield unpack_call(row, self._shared(group), split=per_tool)
 
     def latest_calls(self, limit: int) -> list[Call]:
         # Starting at the selection's last call keeps the walk short for an old run too.
@@ -94,7 +95,6 @@ class Query:
             "SELECT pk, first_at, first_at >= :since AND last_at < :until, sum FROM groups"
             f" WHERE {self._where} AND sum IS NOT NULL ORDER BY first_at"
         )
-        summed = "pk <= (SELECT summed_through FROM store)"
         for group, first_at, whole, text in groups:
             shared = self._shared(group)
             if whole:
@@ -102,10 +102,10 @@ class Query:
             else:
                 rows = self._rows(
                     f"SELECT {_CALL_COLUMNS} FROM calls"
-                    f" WHERE grp = {group:d} AND {_IN_WINDOW} AND {summed}"
+                    f" WHERE grp = {group:d} AND {_IN_WINDOW} AND pk <= {_LAST_SUMMED}"
                 )
                 yield from (unpack_call(row, shared) for row in rows)
-        latest = f"{self._select_calls('NOT INDEXED')} AND pk > (SELECT summed_through FROM store)"
+        latest = f"{self._select_calls('NOT INDEXED')} AND pk > {_LAST_SUMMED}"
         yield from (unpack_call(row, self._shared(group)) for group, *row in self._rows(latest))
 
     def invocations(self) -> tuple[int, Counter[str]]:
@@ -134,6 +134,11 @@ class Query:
 
     def _rows(self, statement: str) -> sqlite3.Cursor:
         return self._db.execute(statement, self._values)
+
+
+def has_call(db: sqlite3.Connection, call: Call) -> bool:
+    select = "SELECT 1 FROM calls WHERE at = ? AND id = ?"
+    return bool(db.execute(select, (pack_time(call.at), call.id)).fetchone())
 
 
 def unpack_run(row: tuple[Any, ...]) -> Run:

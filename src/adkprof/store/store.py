@@ -13,12 +13,18 @@ from adkprof.records.run import Note, Run
 from adkprof.records.sums import sum_like_calls
 from adkprof.store.database import FILE_NAME, connect, explained, transaction
 from adkprof.store.packing import pack_time
-from adkprof.store.reading import Query, Selection, unpack_run
+from adkprof.store.pending import abandoned, await_pending
+from adkprof.store.reading import Query, Selection, has_call, unpack_run
 from adkprof.store.tool_sets import delete_unused_tools
 from adkprof.store.writing import CallWriter, delete_run, save_run
 
 # Up to this many calls are loaded one by one. Past it they are summed, to the same totals.
 DETAIL_LIMIT = 2000
+
+_RECOVERED = Note(
+    "process-killed",
+    "A process was killed: its last prompts are unattributed, and a call under way is missing.",
+)
 
 
 class Store:
@@ -28,6 +34,12 @@ class Store:
         self.path = path
         self._db = connect(path)
         self._writer = CallWriter(self._db)
+        self._caveats: list[Note] = []
+        try:
+            self._recover()
+        except AdkprofError as error:  # what is stored can still be read, and pruned
+            message = f"The last calls of a killed process are missing, because {error}."
+            self._caveats = [Note("calls-not-recovered", message)]
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -36,8 +48,11 @@ class Store:
 
     @classmethod
     def open_existing(cls, folder: Path | None) -> Self | None:
+        """For a reader, who expects every call that has ended by now."""
         with explained(folder or Path()):
-            return cls.open(folder) if folder and (folder / FILE_NAME).exists() else None
+            if folder and (await_pending(folder) or (folder / FILE_NAME).exists()):
+                return cls.open(folder)
+        return None
 
     def close(self) -> None:
         self._db.close()
@@ -119,7 +134,7 @@ class Store:
     def load(self, selection: Selection, *, detail: int = DETAIL_LIMIT) -> CallSet:
         with self._reading():
             query = Query(self._db, selection)
-            runs, notes = query.runs(), query.notes()
+            runs, notes = query.runs(), query.notes() + self._caveats
             if query.size() <= detail:
                 return CallSet.of(query.calls(), runs=runs, notes=notes)
             recent = query.latest_calls(detail + 1)
@@ -154,6 +169,16 @@ class Store:
                 delete_unused_tools(self._db)
             with explained(self.path):
                 self._db.execute("VACUUM")
+
+    def _recover(self) -> None:
+        """Takes in the calls that killed processes had not committed."""
+        with explained(self.path):
+            for entries in abandoned(self.path.parent):
+                lost = [(run, call) for run, call in entries if not has_call(self._db, call)]
+                for run in {run for run, _ in lost}:
+                    self.add_run(run)
+                    self.add_note(run.id, _RECOVERED)
+                self.add_calls(call for _, call in lost)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
