@@ -73,12 +73,19 @@ def test_a_snapshot_is_free_holds_no_secret_and_can_be_taken_again_without_any()
 
 def test_model_calls_in_the_agents_own_code_are_refused_and_reported(provider):
     Path("shop.py").write_text(f"""
-import contextlib, httpx
+import aiohttp, contextlib, httpx, requests, urllib.request
 from google import genai
 from google.adk.agents import LlmAgent
 with contextlib.suppress(Exception):
     httpx.post("{provider.url}/v1/chat/completions", json={{"model": "gpt-5"}})
+with contextlib.suppress(Exception):
+    requests.post("{provider.url}/v1/messages", json={{}})
+with contextlib.suppress(Exception):
+    urllib.request.urlopen("{provider.url}/v1/responses", b"{{}}")
 async def screen(callback_context, llm_request):
+    with contextlib.suppress(RuntimeError):
+        async with aiohttp.ClientSession() as session:
+            await session.post("{provider.url}/v1beta/interactions", json={{}})
     client = genai.Client()
     with contextlib.suppress(RuntimeError):
         async with client.aio.live.connect(model="gemini-3.8-flash"):
@@ -88,7 +95,7 @@ root_agent = LlmAgent(name="shop", model="gemini-3.8-flash", before_model_callba
 """)
     result = invoke("snapshot", "shop.py")
     notes = {note["id"]: note["message"] for note in json.loads(result.stdout)["notes"]}
-    assert "/completions, connect and generate_content" in notes["model-call-refused"]
+    assert "/responses, POST …/interactions and 2 more" in notes["model-call-refused"]
     assert not provider.requests
 
 

@@ -1,11 +1,13 @@
-"""Keeps a snapshot free. These change the whole process, so only the child installs them."""
+"""Keeps a snapshot free. These change the whole process, and cannot be undone."""
 
 import inspect
 import os
 import re
+from collections.abc import Callable
+from itertools import product
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import wrapt
 
@@ -43,32 +45,36 @@ def refuse_model_calls() -> list[str]:
         for name in _LITELLM_CALLS:
             block(litellm, name)
 
-    def check_url(send: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        request = args[0] if args else kwargs["request"]
-        found = _MODEL_PATH.search(urlsplit(str(request.url)).path)
-        if found and request.method == "POST" and not _is_mcp(request):
-            refuse(f"POST …{found[0]}")
-        return send(*args, **kwargs)
+    def watch(library: str, name: str, read: Callable[..., tuple[str, Any]]) -> None:
+        def check(send: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            if path := _model_path(*read(*args, **kwargs)):
+                refuse(f"POST …{path}")
+            return send(*args, **kwargs)
 
-    def watch_http(library: ModuleType) -> None:
-        for client in ("Client", "AsyncClient", "Session"):
-            if hasattr(library, client):
-                wrapt.wrap_function_wrapper(library, f"{client}.send", check_url)
+        wrapt.register_post_import_hook(
+            lambda module: wrapt.wrap_function_wrapper(module, name, check), library
+        )
 
     wrapt.register_post_import_hook(block_genai, "google.genai.models")
     wrapt.register_post_import_hook(
         lambda live: block(live.AsyncLive, "connect"), "google.genai.live"
     )
     wrapt.register_post_import_hook(block_litellm, "litellm")
-    # Every other SDK, and hand-written requests too, go through one of these.
-    for library in ("httpx", "httpx2", "requests"):
-        wrapt.register_post_import_hook(watch_http, library)
+    for library, client in product(("httpx", "httpx2"), ("Client", "AsyncClient")):
+        watch(library, f"{client}.send", lambda request, **_: (request.method, request.url))
+    # urllib, requests and boto3 all come down to the first.
+    watch("http.client", "HTTPConnection.putrequest", lambda method, url, *_, **__: (method, url))
+    watch("aiohttp", "ClientRequest.__init__", lambda method, url, *_, **__: (method, url))
     return refused
 
 
-def _is_mcp(request: Any) -> bool:
-    """An MCP server over SSE may take its messages at /v1/messages, as Anthropic's API does."""
-    return "session" in urlsplit(str(request.url)).query.lower()
+def _model_path(method: str, url: Any) -> str:
+    """The end of the path, if this request calls a model."""
+    parts = urlsplit(str(url))
+    # An MCP server over SSE may take its messages at /v1/messages, as Anthropic's API does.
+    if method.upper() != "POST" or "session" in parts.query.lower():
+        return ""
+    return found[0] if (found := _MODEL_PATH.search(unquote(parts.path))) else ""
 
 
 def use_anonymous_credentials() -> None:
