@@ -1,11 +1,12 @@
 from decimal import Decimal
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adkprof.errors import AdkprofError
 from adkprof.settings import load_project, store_folder
+from tests.support.damage import bounded, seeded
 
 OWN = 'agent = "shop"\nkeep_tools = "run"\n[tiers.gate]\nevals = ["a.json"]\nmax_usd = 0.1\n'
 SHARED = "[tool.adkprof]\n" + OWN.replace("[tiers", "[tool.adkprof.tiers")
@@ -83,8 +84,9 @@ VALUES = ["1", "-1.5", "inf", '"x"', "[]", "[1]", "{}", "true", "2026-01-01", "[
 lines = st.lists(st.tuples(st.sampled_from(KEYS), st.sampled_from(VALUES)).map(" = ".join))
 
 
-@settings(derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@seeded()
 @given(st.binary() | lines.map(lambda each: "\n".join(each).encode()))
+@bounded()
 def test_any_file_gives_settings_or_one_line(project, content):
     (project / "adkprof.toml").write_bytes(content)
     try:

@@ -1,12 +1,11 @@
 """Snapshots, tool lists and client configs, as people save them. No server is started here."""
 
-import copy
 import json
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adkprof.analysis.documents.audit import Audit
@@ -15,6 +14,7 @@ from adkprof.importers.audit_targets import read_target
 from adkprof.importers.mcp_config import commands_in_agent_yaml, resolved
 from adkprof.importers.snapshot import read_snapshot
 from tests.support.command import invoke
+from tests.support.damage import assert_done_or_one_line, bounded, damaged, seeded
 from tests.support.mcp_tools import TOOLS
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -163,42 +163,13 @@ def test_every_real_config_is_read(corpus):
     }
 
 
-_values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3)
-    ),
-    max_leaves=5,
-)
-seeded = settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=150,
-    suppress_health_check=list(HealthCheck),
-)
+@bounded()
+def assert_audited_or_refused(document):
+    Path("file.json").write_text(json.dumps(document))
+    assert_done_or_one_line(invoke("audit", "file.json"))
 
 
-@st.composite
-def damaged(draw, document):
-    """A good document with one value, at any depth, replaced."""
-    holder = {"top": copy.deepcopy(document)}
-    places, waiting = [], [holder]
-    for parent in waiting:
-        for key in parent if isinstance(parent, dict) else range(len(parent)):
-            places.append((parent, key))
-            waiting += [parent[key]] if isinstance(parent[key], dict | list) else []
-    parent, key = places[draw(st.integers(0, len(places) - 1))]
-    parent[key] = draw(_values)
-    return json.dumps(holder["top"])
-
-
-def assert_audited_or_refused(text):
-    Path("file.json").write_text(text)
-    result = invoke("audit", "file.json")
-    assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (1, 1)
-
-
-@seeded
+@seeded()
 @given(data=st.data())
 def test_any_snapshot_is_audited_or_refused(data):
     assert_audited_or_refused(
@@ -206,13 +177,13 @@ def test_any_snapshot_is_audited_or_refused(data):
     )
 
 
-@seeded
-@given(text=damaged({"result": {"tools": [TOOLS[0], TOOLS[3]]}}))
-def test_any_tool_list_is_audited_or_refused(text):
-    assert_audited_or_refused(text)
+@seeded()
+@given(document=damaged({"result": {"tools": [TOOLS[0], TOOLS[3]]}}))
+def test_any_tool_list_is_audited_or_refused(document):
+    assert_audited_or_refused(document)
 
 
-@seeded
+@seeded()
 @given(
     text=st.text(max_size=30)
     | damaged(
@@ -225,8 +196,8 @@ def test_any_tool_list_is_audited_or_refused(text):
     )
 )
 def test_any_config_is_read_or_refused(text):
-    with suppress(AdkprofError):
+    with bounded(), suppress(AdkprofError):
         if isinstance(servers := read(text), list):
             assert all(resolved(server, Path("file.json")).shown for server in servers)
-    with suppress(AdkprofError):
+    with bounded(), suppress(AdkprofError):
         assert isinstance(commands_in_agent_yaml(Path("file.json")), list)

@@ -1,11 +1,10 @@
-import copy
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adkprof.analysis.profile import build_profile
@@ -32,6 +31,7 @@ from tests.importers.test_saved import FIXTURE
 from tests.importers.test_span_files import FORMS
 from tests.support.calls import make_call
 from tests.support.command import invoke, invoke_json
+from tests.support.damage import bounded, damaged, seeded
 
 TURN = test_eval_results.turn()
 PROMPTS = [span("call_llm", {**tokens(9), **form}) for form in test_span_prompts.FORMS.values()]
@@ -123,6 +123,7 @@ def test_a_folder_without_calls_is_refused():
     assert refusal("shop").startswith("shop: no eval result, session, trace or saved report")
 
 
+@bounded()
 def reports_or_refuses(content):
     Path("any.json").write_bytes(content)
     try:
@@ -136,42 +137,15 @@ def reports_or_refuses(content):
         assert json.loads(render(profile, "json"))["kind"] == "profile"
 
 
-def places(value):
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(item, dict | list):
-            yield from places(item)
-
-
-ODD = st.recursive(
-    st.sampled_from([None, True, -1, 0, 7, 10**30, 0.5, float("nan"), float("inf"), "", "\ud800"])
-    | st.sampled_from(["user", "model", "[1]", '{"contents": 1}', '[{"parts": [{}]}]', "²", "0x"])
-    | st.text(max_size=5),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
-    ),
-    max_leaves=3,
-)
-seeded = settings(
-    derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck)
-)
-
-
 @pytest.mark.parametrize("kind", DOCUMENTS)
-@seeded
-@given(changes=st.lists(st.tuples(st.integers(0, 5000), ODD), min_size=1, max_size=3))
-def test_any_value_in_any_place_gives_a_report_or_one_line(kind, changes):
-    document = copy.deepcopy(DOCUMENTS[kind])
-    for position, value in changes:
-        spots = list(places(document))
-        holder, key = spots[position % len(spots)]
-        holder[key] = copy.deepcopy(value)
-
-    reports_or_refuses(json.dumps(document).encode())
+@seeded()
+@given(data=st.data())
+def test_any_value_in_any_place_gives_a_report_or_one_line(kind, data):
+    reports_or_refuses(json.dumps(data.draw(damaged(DOCUMENTS[kind]))).encode())
 
 
 @pytest.mark.parametrize("kind", ["console", "csv", "json lines", "database"])
-@seeded
+@seeded()
 @given(start=st.integers(0, 20_000), dropped=st.integers(0, 40), added=st.binary(max_size=6))
 def test_any_damaged_bytes_give_a_report_or_one_line(kind, start, dropped, added):
     if kind == "database":
