@@ -101,6 +101,12 @@ def test_vertex_keeps_the_rates_of_models_that_the_gemini_api_reroutes(book):
     assert book.rates("gemini-2.5-flash", backend="vertex", day=DAY).audio == 1
 
 
+def test_rerouted_audio_costs_what_the_model_that_answers_charges(book):
+    days = date(2026, 11, 30), date(2026, 12, 1)
+    audio = [book.rates("gemini-2.5-flash", backend="gemini", day=day).audio for day in days]
+    assert audio == [1, Decimal("0.3")]
+
+
 def test_storage_rates_go_by_model_backend_and_day(book):
     assert book.rates(FLASH, backend="gemini", day=DAY).storage == Decimal("0.5")
     assert book.rates(FLASH, backend="gemini", day=NEW_YEAR).storage == 1

@@ -1,7 +1,6 @@
 import pytest
 
-from adkprof.prices.book import clean_model_name
-from adkprof.prices.names import locate
+from adkprof.prices.names import clean_model_name, locate
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adkprof.errors import AdkprofError
 from adkprof.prices.book import PriceBook
 from adkprof.prices.rows import PriceRow, RatesFile, bundled_rates, read_rates
 from tests.support.calls import FLASH, WHEN, make_call
+from tests.support.damage import bounded, seeded
 
 DAY = WHEN.date()
 PRICING = Path(__file__).parents[2] / "pricing"
@@ -42,7 +43,7 @@ def test_a_private_model_is_priced_with_the_file_as_its_source(book_with):
     book = book_with(ACME)
     call = make_call(model="acme-2026-01-31", backend="hosted_vllm", prompt=1_000, output=100)
     assert book.cost(call).total == Decimal("0.0028")
-    assert book.rates("acme", day=DAY).source == "rates.toml"
+    assert book.rates("acme", day=DAY).sources[0].name == "rates.toml"
     assert book.rates("acme-large", day=DAY) is None
 
 
@@ -178,10 +179,9 @@ def rows(draw):
     return f"[[{table}]]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
 
 
-@settings(
-    derandomize=True, deadline=None, max_examples=400, suppress_health_check=list(HealthCheck)
-)
+@seeded(400)
 @given(st.lists(rows(), max_size=3).map(lambda parts: "".join(parts).encode()) | st.binary())
+@bounded()
 def test_any_file_gives_prices_or_a_one_line_error(project, content):
     path = project / "rates.toml"
     path.write_bytes(content)

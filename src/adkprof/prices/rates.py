@@ -60,14 +60,6 @@ class Rates:
     peak: bool = False  # the price varies with the hour, and these are the day's highest rates
 
     @property
-    def source(self) -> str:
-        return self.sources[0].name
-
-    @property
-    def checked(self) -> date | None:
-        return self.sources[0].checked
-
-    @property
     def amounts(self) -> dict[str, Decimal]:
         return {name: rate for name in RATES if (rate := getattr(self, name)) is not None}
 
