@@ -82,3 +82,9 @@ def test_an_answer_longer_than_pythons_default_cell_is_read():
 def test_a_damaged_table_is_refused_with_its_line(text, cause):
     with pytest.raises(AdkprofError, match=rf"^file\d+\.json: {cause}"):
         read(text)
+
+
+@pytest.mark.parametrize("column", ["eval_id", "metric_name", "score"])
+def test_a_missing_column_is_named(column):
+    with pytest.raises(AdkprofError, match=f"no column {column}"):
+        read(table(*TURNS).replace(column, "other", 1))

@@ -109,6 +109,26 @@ def test_a_report_says_when_spans_could_be_litellms(model, output, more, doubted
     assert ("thinking-may-count-twice" in note_ids(report(trace(root)))) is doubted
 
 
+def test_one_call_that_litellm_cannot_have_made_clears_its_agents_others():
+    short, long = (
+        generate(1000, output, model="claude-sonnet-4-6", reasoning__output_tokens=900)
+        for output in (950, 1900)
+    )
+    profile = report(trace(short, long))
+
+    assert counts(profile, "output") == {"output": 50 + 1000}
+    assert "thinking-may-count-twice" not in note_ids(profile)
+
+
+def test_one_call_with_litellms_mark_puts_its_agents_others_in_doubt():
+    first, second = (
+        generate(1000, 1900, reasoning__output_tokens=900, cache_read__input_tokens=cached)
+        for cached in (0, 500)
+    )
+
+    assert "2,000 tokens or 200" in str(report(trace(first, second))["notes"])
+
+
 def test_adks_whole_response_outranks_the_counts_under_it():
     details = [{"modality": "IMAGE", "token_count": 60}]
     response = {"usage_metadata": usage(1000, 1000, 900, 2000, candidates_tokens_details=details)}

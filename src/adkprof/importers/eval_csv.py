@@ -15,9 +15,10 @@ from adkprof.records.usage import Usage
 
 RUN = "csv"  # the `run` of a call that stands for a whole turn
 
-# The line that has the cell `metric_name`. In JSON that word is followed by a colon.
+# The line that has the cell `eval_id`. In JSON that word is followed by a colon.
 _HEADER = re.compile(
-    r'^(?=.*eval[_ ]id).*?\bmetric[_ ]name"? *(?P<delimiter>[,;\t|])', re.MULTILINE | re.IGNORECASE
+    r'^(?=.*(metric|actual)[_ ]).*?\beval[_ ](set[_ ])?id"? *(?P<delimiter>[,;\t|])',
+    re.MULTILINE | re.IGNORECASE,
 )
 _HEAD = 2000  # characters, which leaves room for a title above the header
 # Each line is a FunctionCall as Python prints it. A name inside `args` has no `name=` after it.

@@ -47,7 +47,7 @@ def read_calls(paths: Sequence[Path]) -> CallSet:
 def _read_folder(folder: Path, found: Found) -> list[str]:
     """Returns the names of the files that hold no calls."""
     passed_over, read = [], 0
-    for path in _files_in(folder):
+    for path in files_in(folder):
         try:
             read_file(path, found)
             read += 1
@@ -59,7 +59,7 @@ def _read_folder(folder: Path, found: Found) -> list[str]:
     return passed_over
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise AdkprofError(f"{error.filename}: {error.strerror}") from error
 
@@ -93,7 +93,7 @@ def _merge(found: Found) -> CallSet:
         calls, (replace(c, session=c.session and hidden(c.session)) for c in counted_spans)
     )
     notes += gaps.of_spans(added)
-    doubtful = {t.call.id for t in traced if may_count_thinking_twice(t.spans, t.call.usage)}
+    doubtful = {call.id for call in may_count_thinking_twice(traced)}
     notes += gaps.thinking_in_doubt([call for call in added if call.id in doubtful])
     calls, added = _join(calls, found.turns)
     notes += gaps.of_turns(added)

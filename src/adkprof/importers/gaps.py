@@ -55,12 +55,13 @@ def of_spans(calls: Sequence[Call]) -> Iterator[Note]:
 
 def thinking_in_doubt(calls: Sequence[Call]) -> Iterator[Note]:
     if tokens := sum(call.usage.thinking for call in calls if call.usage):
+        output = sum(call.usage.output for call in calls if call.usage)
         yield Note(
             "thinking-may-count-twice",
             f"These spans do not show whether {listed({call.model: None for call in calls})} ran"
-            f" through LiteLlm. If so, output is {tokens:,} tokens too high, since ADK adds"
-            " thinking to it twice. A provider prefix in the model's name settles it, as does"
-            " ProfilerPlugin.",
+            f" through LiteLlm, where ADK counts thinking twice. So their output is {output:,}"
+            f" tokens or {output - tokens:,}, and the cost shown is the higher. A provider prefix"
+            " in the model's name settles it, as does ProfilerPlugin.",
         )
 
 

@@ -97,9 +97,8 @@ def _ending(span: Span) -> tuple[Outcome, str]:
         return "answered", ""
     named = _ERROR_NAME.match(span.text("error.type")) or _ERROR_NAME.match(span.failure)
     error = named[0] if named else "error"
-    return "cut_short" if _MAY_BE_BILLED.search(
-        span.text("error.type") or error
-    ) else "rejected", error
+    billed = _MAY_BE_BILLED.search(span.text("error.type") or error)
+    return "cut_short" if billed else "rejected", error
 
 
 def _finish_reason(span: Span) -> str:

@@ -1,6 +1,7 @@
 """The usage on a model span, in whichever names its instrumentor uses."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from adkprof.importers.adk_json import Response
 from adkprof.importers.attributing import is_gemini, through_litellm
 from adkprof.importers.span import ADK, INPUT, OUTPUT, Span
 from adkprof.importers.usage import usage_from, visible_output
+from adkprof.records.call import Call
 from adkprof.records.usage import Usage
 
 REQUESTED_MODEL = ("gen_ai.request.model", "llm.model_name")
@@ -98,21 +100,24 @@ def _client_includes_thinking(span: Span) -> bool:
     return span.attributes.get(USES_LITELLM) is True or through_litellm(model) or not native
 
 
-def may_count_thinking_twice(spans: Sequence[Span], usage: Usage | None) -> bool:
-    """Whether these could be LiteLlm's spans of a model named without its provider.
+def may_count_thinking_twice(traced: Iterable[tuple[Call, Sequence[Span]]]) -> Iterator[Call]:
+    """The calls that could be LiteLlm's, to a model named without its provider.
 
-    LiteLlm always writes a cached count. Gemini rarely writes one of 0, but Claude does.
+    An agent has one client for a model, so each of its calls bears on the others. LiteLlm always
+    writes a cached count, and its output holds the thinking. Gemini leaves out a count of 0.
     """
-    if not (usage and 0 < usage.thinking <= usage.output):
-        return False
-    if any(response_on(span) or span.number(*_TOTAL) for span in spans):
-        return False
-    return any(
-        span.from_adk
-        and not _client_includes_thinking(span)
-        and (span.number(*_CACHED) == 0 or not is_gemini(span.text(*REQUESTED_MODEL)))
-        for span in spans
-    )
+    agents: dict[tuple[object, ...], list[tuple[Call, int | None]]] = defaultdict(list)
+    for call, spans in traced:
+        own = [span for span in spans if span.from_adk and not _client_includes_thinking(span)]
+        if own and call.usage and not any(response_on(s) or s.number(*_TOTAL) for s in spans):
+            cached = next((n for span in own if (n := span.number(*_CACHED)) is not None), None)
+            agents[call.agent_path, call.requested_model].append((call, cached))
+    for seen in agents.values():
+        calls, counts = [call for call, _ in seen], {cached for _, cached in seen}
+        if any(call.usage and call.usage.thinking > call.usage.output for call in calls):
+            continue
+        if not is_gemini(calls[0].requested_model) or (0 in counts and None not in counts):
+            yield from calls
 
 
 def agree(inner: Usage, outer: Usage) -> bool:
