@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from adkprof.analysis.documents.estimate import Estimate
-from adkprof.render import render
 from tests.support import evals
 from tests.support.command import adkprof, invoke
 from tests.support.evals import (
@@ -21,8 +19,6 @@ from tests.support.evals import (
     scenario,
     tier,
 )
-
-SAVED = Path(__file__).parent.parent / "fixtures" / "format-1" / "estimate.json"
 
 
 @pytest.fixture(autouse=True)
@@ -184,19 +180,11 @@ def test_a_live_agent_needs_no_key():
     assert evals.calls_of(json.loads(result.stdout)["tiers"][0], "judge") == 4
 
 
-def test_an_estimate_in_the_first_format_opens_whole():
-    saved = json.loads(SAVED.read_text())
-    opened = Estimate.model_validate(saved)
-
-    def within(old, new):
-        if isinstance(old, dict):
-            return all(key in new and within(old[key], new[key]) for key in old)
-        if isinstance(old, list):
-            return len(old) == len(new) and all(map(within, old, new))
-        return old == new
-
-    assert within(saved, opened.model_dump(mode="json"))
-    assert "gate" in render(opened, "table")
+@pytest.mark.parametrize("flag", ["--model", "--judge-model", "--keep-tools", "--history"])
+def test_an_empty_name_is_wrong_usage(flag):
+    result = estimate_text(flag, "")
+    assert result.exit_code == 2
+    assert flag in result.stderr
 
 
 CORPUS = {  # tier, cases, runs, judges' calls

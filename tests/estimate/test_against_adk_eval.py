@@ -85,6 +85,7 @@ def test_estimate_holds_against_the_ledger(kind, provider):
     show(f"{kind}, one recorded run", from_store, provider)
 
     assert blind["low_usd"] <= actual <= blind["high_usd"]
+    assert from_results["low_usd"] <= actual <= from_results["high_usd"]
     assert actual / 2 <= blind["likely_usd"] <= actual * 2
     if kind != "simulated":  # there, the number of turns is a guess
         assert evals.calls_of(blind, "judge") == len(billed(provider, "judge"))

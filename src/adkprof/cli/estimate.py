@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adkprof.cli.options import Output, reporting, state_option, usd
+from adkprof.cli.options import reporting, state_option
+from adkprof.cli.output import Output
+from adkprof.cli.values import usd
 from adkprof.errors import LimitExceeded
 from adkprof.jobs.progress import working
 from adkprof.jobs.workspace import Workspace
@@ -14,6 +16,13 @@ from adkprof.records.words import dollars
 
 if TYPE_CHECKING:
     from adkprof.analysis.documents.estimate import Estimate
+
+
+def _name(text: str) -> str:
+    """A variable that is not set in CI must not pass for a what-if."""
+    if not text.strip(", \t"):
+        raise click.BadParameter("it needs a name")
+    return text.strip()
 
 
 @click.command("estimate")
@@ -24,13 +33,16 @@ if TYPE_CHECKING:
 @click.option("--runs", type=click.IntRange(min=1), metavar="N", help="Runs of each case.")
 @click.option(
     "--history",
+    type=_name,
     multiple=True,
     metavar="RUN|PATH",
     help="Learn from these runs or result files, or `none`. Default: this agent's stored runs.",
 )
 @click.option("--max-usd", type=usd, metavar="USD", help="Exit 3 if a tier will likely cost more.")
-@click.option("--model", metavar="NAME", help="What if every agent used this model?")
-@click.option("--judge-model", metavar="NAME", help="What if every judge used this model?")
+@click.option("--model", type=_name, metavar="NAME", help="What if every agent used this model?")
+@click.option(
+    "--judge-model", type=_name, metavar="NAME", help="What if every judge used this model?"
+)
 @click.option(
     "--num-samples",
     type=click.IntRange(1, 1_000),
@@ -45,6 +57,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--keep-tools",
+    type=_name,
     multiple=True,
     metavar="A,B",
     help="What if the toolsets sent only these tools? Repeatable.",
@@ -86,7 +99,7 @@ def command(
         workspace,
         agent,
         Choice(evals=evals, tiers=tiers, config=config, runs=runs, max_usd=max_usd),
-        what_if=WhatIf(keep_tools=kept if keep_tools else None, **changes),
+        what_if=WhatIf(keep_tools=kept or None, **changes),
         history=[name for name in history if name != "none"] if history else None,
         state=state,
     )

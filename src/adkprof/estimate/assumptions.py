@@ -1,22 +1,27 @@
 """Says what a tier's figures rest on: which inputs, which measurements and which guesses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from adkprof.analysis.documents.estimate import TierEstimate
 from adkprof.estimate import priors
 from adkprof.estimate.agent.caching import caches_by_itself
 from adkprof.estimate.agent.expectations import matches_exactly
 from adkprof.estimate.forecast import Forecast
-from adkprof.records.snapshot import Llm
-from adkprof.records.words import counted, listed
+from adkprof.estimate.history.recordings import grader_of
+from adkprof.records.cost import ZERO
+from adkprof.records.words import counted, dollars, listed
 
+_RUN_ID = re.compile(r"[0-9a-f]{12}")
 _BACKENDS = {"gemini": "the Gemini API", "vertex": "Vertex AI"}
 
 
-def assumptions(forecast: Forecast) -> list[str]:
+def assumptions(forecast: Forecast, tier: TierEstimate) -> list[str]:
     """Those that hold for every tier read the same in each, so that a report prints them once."""
     parts = (_inputs, _backends, _history, _calls, _sizes, _caching, _unseen)
-    return list(dict.fromkeys(line for part in parts for line in part(forecast)))
+    lines = [line for part in parts for line in part(forecast)]
+    return list(dict.fromkeys([*lines, *_guessed_replies(forecast, tier)]))
 
 
 def _inputs(forecast: Forecast) -> Iterator[str]:
@@ -31,22 +36,22 @@ def _inputs(forecast: Forecast) -> Iterator[str]:
 
 def _backends(forecast: Forecast) -> Iterator[str]:
     snapshot = forecast.stage.cast.snapshot
-    agents = listed(dict.fromkeys(_where(llm) for _, llm in snapshot.llm_agents()))
+    models: dict[str, dict[str, None]] = defaultdict(dict)
+    for _, llm in snapshot.llm_agents():
+        models[_where(llm.backend, llm.region)][llm.model] = None
+    agents = "; ".join(f"{listed(names)} on {where}" for where, names in models.items())
     why = "as its snapshot says" if not forecast.stage.what_if.model else "following --model"
     yield f"The agent calls {agents or 'no model'}, {why}."
     graders = [judge for panel in forecast.panels for judge in panel.judges]
     graders += [panel.simulating for panel in forecast.panels if panel.suite.simulated]
     if any(grader.llm.client == "gemini" for grader in graders):
-        backend = _BACKENDS[snapshot.backend] + (
-            f" in {snapshot.region}" if snapshot.region else ""
-        )
+        backend = _where(snapshot.backend, snapshot.region)
         yield f"Gemini judges and simulators use {backend}, as the environment says."
 
 
-def _where(llm: Llm) -> str:
-    region = f" in {llm.region}" if llm.region else ""
-    backend = _BACKENDS.get(llm.backend, llm.backend) or "its maker's own API"
-    return f"{llm.model} on {backend}{region}"
+def _where(backend: str, region: str) -> str:
+    name = _BACKENDS.get(backend, backend) or "its maker's own API"
+    return f"{name} in {region}" if region else name
 
 
 def _history(forecast: Forecast) -> Iterator[str]:
@@ -54,14 +59,17 @@ def _history(forecast: Forecast) -> Iterator[str]:
     if not runs:
         yield "No history, so the agent's part is a guess: one recorded run narrows it."
         return
-    yield f"History: {listed(runs[::-1], 8)}. Sizes measured there replace the guesses."
+    names = (run[:8] if _RUN_ID.fullmatch(run) else run for run in reversed(runs))
+    yield f"History: {listed(names, 8)}. Sizes measured there replace the guesses."
+    total = counted(len(forecast.cases), "case")
+    if outlined := sum(bool(case.outlines) for case in forecast.cases):
+        yield f"{forecast.plan.name}: a CSV sets the calls of {outlined} of {total}, but no sizes."
     if known := sum(bool(case.learned_from) for case in forecast.cases):
-        total = counted(len(forecast.cases), "case")
         yield f"{forecast.plan.name}: finished runs set the likely figures of {known} of {total}."
 
 
 def _calls(forecast: Forecast) -> Iterator[str]:
-    guessed = [case for case in forecast.cases if not case.learned_from]
+    guessed = [case for case in forecast.cases if not (case.learned_from or case.outlines)]
     static = [case for case in guessed if case.case.conversation]
     listing = [
         (turn.intermediate_data is not None, matches_exactly(case.suite))
@@ -81,7 +89,10 @@ def _calls(forecast: Forecast) -> Iterator[str]:
     if simulated:
         yield "Simulated turns, by the plan: 1 / 3-8 / 10-16. The ceiling runs to the limit."
     if guessed and any(node.kind == "loop" for node in forecast.stage.cast.snapshot.agents):
-        yield f"A loop goes round {priors.LOOP_ITERATIONS} times, or to its max_iterations."
+        yield (
+            f"A loop goes round {priors.LOOP_ITERATIONS} times, up to its max_iterations; all of"
+            " those if it has no tool that could end it."
+        )
 
 
 def _sizes(forecast: Forecast) -> Iterator[str]:
@@ -103,13 +114,25 @@ def _sizes(forecast: Forecast) -> Iterator[str]:
         yield f"A call takes {priors.SECONDS_A_CALL:g} s, and tools take none."
 
 
-def _unmeasured_graders(forecast: Forecast) -> bool:
-    sizes = forecast.stage.history.sizes
-    return any(
-        not sizes.knows("grader output", grading.grader.name)
+def _guessed_replies(forecast: Forecast, tier: TierEstimate) -> Iterator[str]:
+    """History makes an estimate look measured, so the part of it that is not gets a figure."""
+    unmeasured = _unmeasured_graders(forecast) if forecast.stage.history.runs else ()
+    calls = (call for call in tier.likely.calls if grader_of(call) in unmeasured)
+    costs = filter(None, map(forecast.stage.book.cost, calls))
+    if guessed := sum((cost.output + cost.thinking for cost in costs), ZERO):
+        yield (
+            f"{tier.name}: {dollars(guessed)} of the likely cost is the replies of judges and"
+            " simulators, which this history does not hold. `adkprof run` records them."
+        )
+
+
+def _unmeasured_graders(forecast: Forecast) -> set[str]:
+    return {
+        grading.grader.name
         for panel in forecast.panels
         for grading in [*panel.judges, *[panel.simulating] * panel.suite.simulated]
-    )
+        if not forecast.stage.history.sizes.knows("grader output", grading.grader.name)
+    }
 
 
 def _caching(forecast: Forecast) -> Iterator[str]:

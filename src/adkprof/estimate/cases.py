@@ -1,10 +1,11 @@
 """What one eval case costs in each scenario."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from google.adk.evaluation.eval_case import EvalCase
@@ -13,6 +14,7 @@ from adkprof.estimate import priors
 from adkprof.estimate.agent.calls import agent_calls
 from adkprof.estimate.agent.expectations import (
     Expectation,
+    as_outlined,
     expectation_of,
     matches_exactly,
     steps_in,
@@ -63,7 +65,7 @@ class CaseEstimate:
         else:
             self._expected = [expectation_of(turn) for turn in case.conversation or ()]
         self.learned_from: list[Recording] = []
-        self._seen: list[Outcome] = []
+        self._replays: list[Callable[[Level], Outcome]] = []
         for recording in stage.history.recordings(suite, case, self._limit):
             if turns := replay(recording, self._expected, stage.cast, stage.history):
                 kept = turns
@@ -72,9 +74,11 @@ class CaseEstimate:
                     length = max(len(turns) + 1, self._length(Level.LIKELY))
                     kept = turns + self._script(Level.LIKELY, length)[len(turns) :]
                 kept = kept[: self._limit] if scenario else kept
-                self._seen.append(self._outcome(kept, Level.LIKELY, (recording, turns)))
+                self._replays.append(partial(self._outcome, kept, recorded=(recording, turns)))
                 self.learned_from.append(recording)
-        self.runs = _share_out(self._seen or [self._planned(Level.LIKELY)], suite.runs)
+        self.outlines = [] if self._replays else stage.history.outlines(suite, case)
+        likely = self._seen(Level.LIKELY) or self._outlined(Level.LIKELY)
+        self.runs = _share_out(likely or [self._planned(Level.LIKELY)], suite.runs)
         self.likely = sum((outcome.usd * times for outcome, times in self.runs), ZERO)
 
     def calls(self) -> Iterable[Call]:
@@ -92,23 +96,35 @@ class CaseEstimate:
 
     @cached_property
     def bounds(self) -> Bounds:
-        planned = self._planned(Level.HIGH)
-        seen = [outcome.usd for outcome in self._seen]
-        low, high = self._narrowed(self._planned(Level.LOW).usd, planned.usd, seen)
+        planned, dearest = self._planned(Level.HIGH), self._seen(Level.HIGH)
+        seen = [outcome.usd for outcome in (*self._seen(Level.LOW), *dearest)]
+        most = max(outcome.usd for outcome in (planned, *self._outlined(Level.HIGH)))
+        low, high = self._narrowed(self._planned(Level.LOW).usd, most, seen)
         if not self.case.conversation_scenario or planned.turns == self._limit:
             return Bounds(low, high, high)
         if self._limit is None or self._limit > MOST_TURNS:
             return Bounds(low, high, None)
         longest = self._planned(Level.HIGH, self._limit).usd
-        _, ceiling = self._narrowed(ZERO, longest, list(map(self._to_the_limit, self._seen)))
+        _, ceiling = self._narrowed(ZERO, longest, list(map(self._to_the_limit, dearest)))
         return Bounds(low, high, max(ceiling, high))
+
+    def _seen(self, level: Level) -> list[Outcome]:
+        """The recorded runs. What they do not hold, such as judges' replies, is still a guess."""
+        return [replayed(level) for replayed in self._replays]
+
+    def _outlined(self, level: Level) -> list[Outcome]:
+        """The runs of which only the tool calls are known, at this level's sizes."""
+        runs = (map(as_outlined, self._expected, chain(*each.turns)) for each in self.outlines)
+        return [self._outcome(self._plan(run, level, exact=True), level) for run in runs]
 
     def _narrowed(
         self, low: Decimal, high: Decimal, seen: list[Decimal]
     ) -> tuple[Decimal, Decimal]:
         """The ends for all runs, from those planned for one run and the costs that were seen."""
         if seen:
-            ends = priors.narrowed(float(low), float(high), list(map(float, seen)))
+            ends = priors.narrowed(
+                float(low), float(high), list(map(float, seen)), len(self._replays)
+            )
             low, high = (Decimal(f"{end:.9f}") for end in ends)
         return min(low * self.suite.runs, self.likely), max(high * self.suite.runs, self.likely)
 
@@ -128,11 +144,15 @@ class CaseEstimate:
         return len(self._expected)
 
     def _script(self, level: Level, length: int) -> list[Turn]:
-        stage, expected = self._stage, self._expected
+        expected = self._expected
         if self.case.conversation_scenario:
             later = Expectation(Text(size=priors.USER_MESSAGE[level]))
             expected = [*expected, *[later] * (length - 1)][: self._limit]
-        start, exact = stage.cast.start(self.suite.agent_name), matches_exactly(self.suite)
+        return self._plan(expected, level, exact=matches_exactly(self.suite))
+
+    def _plan(self, expected: Iterable[Expectation], level: Level, *, exact: bool) -> list[Turn]:
+        stage = self._stage
+        start = stage.cast.start(self.suite.agent_name)
         planner = Planner(stage.cast, stage.history.sizes, level, start, exact=exact)
         return [planner.turn(each) for each in expected]
 

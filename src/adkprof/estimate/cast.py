@@ -1,5 +1,6 @@
 """A snapshot's agents, with the part of each one's prompt that never changes counted once."""
 
+import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -45,6 +46,12 @@ class Actor:
         """All that it can call, once it has loaded its skills."""
         of_skills = (tool for skill in self.llm.skills for tool in skill.tools)
         return frozenset(tool.name for tool in (*self.llm.tools, *of_skills))
+
+    @cached_property
+    def pasted(self) -> list[str]:
+        """The state that its request takes in and its snapshot lacks: a key for each place."""
+        text = self.llm.instruction + json.dumps(self.llm.context, ensure_ascii=False)
+        return [key for key in self.llm.missing_state for _ in range(text.count(f"{{{key}}}"))]
 
     def having_loaded(self, skills: frozenset[str]) -> "Actor":
         """The same agent, declaring those skills' tools too."""

@@ -17,7 +17,8 @@ from adkprof.estimate.forecast import Forecast
 from adkprof.estimate.judges.graders import Judge
 from adkprof.estimate.judges.panel import Panel
 from adkprof.estimate.tiers import judged_metrics
-from adkprof.prices.book import PriceBook, clean_model_name
+from adkprof.prices.book import PriceBook
+from adkprof.prices.names import clean_model_name
 from adkprof.records.words import counted, dollars, listed
 
 _DEFAULT_TURN_LIMIT = 20
@@ -165,8 +166,7 @@ def _judge_models(forecast: Forecast, panel: Panel) -> Iterator[Finding]:
         yield Finding(
             id="default-judge",
             message=f"{config} leaves {_metrics([j.grader.name for j in defaults])} to ADK's"
-            " default"
-            f" judge, {defaults[0].llm.model}, which may change with ADK.",
+            f" default judge, {defaults[0].llm.model}, which may change with ADK.",
             fix=choose,
         )
     own = {clean_model_name(llm.model) for _, llm in stage.cast.snapshot.llm_agents()}

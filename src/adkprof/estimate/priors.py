@@ -22,16 +22,16 @@ class Spread(NamedTuple):
         """The mean of what was seen, with ends that close in on it as more is seen."""
         if not seen:
             return self
-        low, high = narrowed(self.low, self.high, seen)
+        low, high = narrowed(self.low, self.high, seen, len(seen))
         return Spread(int(low), round(sum(seen) / len(seen)), round(high))
 
     def __str__(self) -> str:
         return f"{self.low:,} / {self.likely:,} / {self.high:,}"
 
 
-def narrowed(low: float, high: float, seen: Sequence[float]) -> tuple[float, float]:
-    """A range, moved towards the samples seen: one sample moves it a third of the way."""
-    least, most, doubt = min(seen), max(seen), 2 / (len(seen) + 2)
+def narrowed(low: float, high: float, seen: Sequence[float], samples: int) -> tuple[float, float]:
+    """A range, moved towards the values seen: one sample moves it a third of the way."""
+    least, most, doubt = min(seen), max(seen), 2 / (samples + 2)
     return (
         min(doubt * low + (1 - doubt) * least, least * (1 - doubt / 2)),
         max(doubt * high + (1 - doubt) * most, most * (1 + doubt)),

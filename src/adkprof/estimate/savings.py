@@ -111,7 +111,7 @@ def _allowlist(
 
 def _unused(stage: Stage, suites: Sequence[Suite], keep: Collection[str]) -> list[str]:
     """Heaviest first. A toolset of which nothing is known to be used gives no evidence."""
-    used = expected_tools(suites).keys() | stage.history.sizes.tools_called
+    used = expected_tools(suites).keys() | stage.history.tools_called
     actors = stage.cast.actors.values()
     prose = "\n".join([rubric_text(suites), *(actor.llm.instruction for actor in actors)])
     needed = used | set(keep) | set(re.findall(r"[\w-]+", prose))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from google.adk.evaluation.eval_case import Invocation
+from google.adk.evaluation.eval_case import EvalCase, Invocation
 from google.genai import types
 from pydantic_core import to_json
 
@@ -43,6 +43,12 @@ def _count(text: str, model: str) -> int:
 
 
 NOTHING = Text()
+
+
+def initial_state(case: EvalCase) -> dict[str, Text]:
+    """Each value as ADK pastes it into an instruction."""
+    state = case.session_input.state if case.session_input else {}
+    return {key: Text(str(value)) for key, value in state.items()}
 
 
 class ToolUse(NamedTuple):

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, time
 from typing import Any
 
 from adkprof.analysis.documents.common import Finding
@@ -16,6 +15,7 @@ from adkprof.estimate.cautions import cautions, model_cautions
 from adkprof.estimate.eval_files import Suite
 from adkprof.estimate.forecast import Forecast
 from adkprof.estimate.savings import savings as find_savings
+from adkprof.estimate.script import initial_state
 from adkprof.estimate.settings_block import settings_block
 from adkprof.estimate.stage import Stage
 from adkprof.estimate.tiers import TierPlan
@@ -102,7 +102,7 @@ def estimate_plans(
         Cast(changed_snapshot(snapshot, what_if)),
         learned,
         book,
-        datetime.combine(workspace.day, time(), UTC),
+        workspace.start_of_day,
         what_if,
     )
     forecasts, tiers = [], []
@@ -110,18 +110,18 @@ def estimate_plans(
     for plan in tracked(plans, "Estimating", len(plans)):
         forecasts.append(forecast := Forecast(stage, plan))
         tiers.append(tier := forecast.document())
-        tier.assumptions = assumptions(forecast)
+        tier.assumptions = assumptions(forecast, tier)
         findings += cautions(forecast, tier)
     findings += model_cautions(tiers, book, workspace.day)
     if savings:
-        audit = shlex.join(["adkprof", "audit", *([agent] if agent else [])])
+        audit = shlex.join(["adkprof", "audit", agent or _own_agent(workspace)])
         if not settings.tiers:
             paths = dict.fromkeys(str(suite.path) for suite in suites)
             audit += "".join(f" --usage {shlex.quote(path)}" for path in paths)
         with working("Looking for savings"):
             findings[:0] = find_savings(forecasts, [*suites, *known], settings.keep_tools, audit)
     notes = [
-        *snapshot.notes,
+        *(n for n in snapshot.notes if n.id != "missing-state" or _lacks_state(snapshot, suites)),
         *(note for suite in suites for note in suite.notes),
         *history_notes,
         *(note for tier in tiers for note in tier.likely.notes),
@@ -138,3 +138,14 @@ def estimate_plans(
         if named
         else "",
     )
+
+
+def _own_agent(workspace: Workspace) -> str:
+    return workspace.project.agent(None) if workspace.project.settings.agent else "AGENT"
+
+
+def _lacks_state(snapshot: Snapshot, suites: Sequence[Suite]) -> bool:
+    """Whether an instruction pastes in state that no agent writes and some case does not give."""
+    llms = [llm for _, llm in snapshot.llm_agents()]
+    needed = {key for llm in llms for key in llm.missing_state} - {llm.output_key for llm in llms}
+    return any(needed - initial_state(case).keys() for suite in suites for case in suite.cases)

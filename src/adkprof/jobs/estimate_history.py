@@ -1,16 +1,15 @@
 """Finds the calls that an estimate learns from."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from adkprof.errors import AdkprofError
+from adkprof.estimate.history.contents import Contents
 from adkprof.estimate.history.knowledge import History
-from adkprof.files import MB, parsing, read_json
+from adkprof.importers import eval_csv
 from adkprof.jobs.sources import Sources
 from adkprof.jobs.workspace import Workspace
 from adkprof.records.call import Call
@@ -37,12 +36,15 @@ def load_history(
         except AdkprofError as error:
             return History(), [Note("history-unused", f"No history was used: {error}")]
     calls: dict[str, Call] = {}
+    turns: dict[str, Call] = {}
     titles: dict[str, str] = {}
     agents = {node.name for node in snapshot.agents}
     files = [name for name in names if os.path.lexists(name)]
     for name in files:
         for call in Sources(workspace, [name]).stream(per_tool=False):
-            if call.root_agent in agents or call.role in ("judge", "simulator"):
+            if call.run == eval_csv.RUN:
+                turns.setdefault(call.id, replace(call, run=name))
+            elif call.root_agent in agents or call.role in ("judge", "simulator"):
                 calls.setdefault(call.id, call)
                 titles[call.run] = name
     if runs := [name for name in names if name not in files]:
@@ -50,7 +52,7 @@ def load_history(
         assert selection is not None
         stored = _stored(workspace.existing_store(), snapshot.name, selection.runs)
         calls.update((call.id, call) for call in stored)
-    history = History(calls.values(), _tool_results(files))
+    history = History(calls.values(), Contents(map(Path, files)), list(turns.values()))
     history.runs = list(dict.fromkeys(titles.get(run, run) for run in history.runs))
     if history.runs or not names:
         return history, []
@@ -82,29 +84,3 @@ def _of_run(store: Store, selection: Selection) -> Iterator[Call]:
         if outside > _MOST_CALLS_OUTSIDE_EVALS:
             return
         yield call
-
-
-def _tool_results(names: Sequence[str]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """What tools really returned, where a file holds it. It is measured, and never kept."""
-    for name in names:
-        path = Path(name)
-        for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
-            with suppress(AdkprofError), parsing(file, "JSON"):
-                document = read_json(file, limit=100 * MB)
-                yield from _responses(
-                    json.loads(document) if isinstance(document, str) else document
-                )
-
-
-def _responses(document: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    pending = [document]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict):
-            found = value.get("function_response") or value.get("functionResponse")
-            if isinstance(found, dict) and isinstance(found.get("response"), dict):
-                yield str(found.get("name")), found["response"]
-            else:
-                pending += value.values()

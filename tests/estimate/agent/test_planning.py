@@ -107,9 +107,16 @@ def test_each_step_of_a_sequence_makes_the_calls_whose_tools_it_has():
 
 @pytest.mark.parametrize(("limit", "rounds"), [(1, 1), (5, 2), (None, 2)])
 def test_a_loop_goes_round_up_to_its_limit(limit, rounds):
-    save_snapshot(group_node("loop", "loop", max_iterations=limit), llm_node("loop/critic", []))
+    critic = llm_node("loop/critic", ["exit_loop"])
+    save_snapshot(group_node("loop", "loop", max_iterations=limit), critic)
     save_evals(case("a", turn(calls=[])))
     assert calls_of(tier()) == rounds
+
+
+def test_a_loop_that_nothing_can_end_goes_all_the_way():
+    save_snapshot(group_node("loop", "loop", max_iterations=12), llm_node("loop/critic", []))
+    save_evals(case("a", turn(calls=[])))
+    assert calls_of(tier()) == 12
 
 
 def test_a_workflow_takes_the_route_whose_tools_the_case_expects():

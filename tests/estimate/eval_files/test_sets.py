@@ -2,12 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adkprof.errors import AdkprofError
 from adkprof.estimate.eval_files import expected_tools, is_eval_set, read_suites, rubric_text
+from tests.importers import samples, test_eval_results
 from tests.support import evals
+from tests.support.damage import assert_done_or_one_line, bounded, damaged, seeded
 from tests.support.evals import case, save_evals, scenario, turn, write
 
 LEGACY_TURN = {
@@ -128,13 +130,6 @@ def test_rubric_text_covers_configs_cases_and_turns():
     assert {"Turn", "Case", "Config"} <= set(text.split())
 
 
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers(-2, 3) | st.text(max_size=5),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
-    ),
-    max_leaves=4,
-)
 CONFIG = {
     "criteria": {
         "hallucinations_v1": evals.judged(samples=2),
@@ -147,31 +142,43 @@ CONFIG = {
     },
     "user_simulator_config": {"model": evals.JUDGE, "max_allowed_invocations": 2},
 }
+SNAPSHOT = Path(__file__).parents[2] / "fixtures" / "format-1" / "snapshot.json"
+RESULT = samples.result(samples.case("one", *test_eval_results.turn()))
 SOUND = [*FORMS.values(), {"eval_set_id": "a", "eval_cases": [scenario()]}]
 
 
-def damaged(draw, document):
-    """The document with one value, at any depth, replaced."""
-    if not (isinstance(document, dict | list) and document and draw(st.integers(0, 7))):
-        return draw(JSON)
-    key = draw(
-        st.sampled_from(list(document) if isinstance(document, dict) else range(len(document)))
-    )
-    copy = document.copy()
-    copy[key] = damaged(draw, document[key])
-    return copy
-
-
-@settings(
-    derandomize=True, max_examples=150, deadline=20_000, suppress_health_check=list(HealthCheck)
-)
+@seeded()
 @given(st.data(), st.sampled_from(SOUND), st.booleans())
 def test_any_file_gives_an_estimate_or_one_line(data, document, in_config):
     evals.save_snapshot()
-    write("set.json", document if in_config else damaged(data.draw, document))
-    write("test_config.json", damaged(data.draw, CONFIG) if in_config else CONFIG)
-    result = evals.estimate_text("set.json", "--format", "json")
-    if result.exit_code:
-        assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
-    else:
-        assert len(json.loads(result.stdout)["tiers"]) == 1
+    write("set.json", document if in_config else data.draw(damaged(document, 1)))
+    write("test_config.json", data.draw(damaged(CONFIG, 1)) if in_config else CONFIG)
+    assert_estimated_or_refused("set.json")
+
+
+@pytest.mark.parametrize("kind", ["snapshot", "result"])
+@seeded(30)
+@given(data=st.data())
+def test_any_snapshot_or_history_gives_an_estimate_or_one_line(kind, data):
+    files = {"snapshot": json.loads(SNAPSHOT.read_text()), "result": RESULT}
+    files[kind] = data.draw(damaged(files[kind], 1))
+    write("shop.snapshot.json", files["snapshot"])
+    write("result.json", files["result"])
+    write("set.json", {"eval_set_id": "smoke", "eval_cases": [case("one"), scenario()]})
+    write("test_config.json", CONFIG)
+    assert_estimated_or_refused("set.json", "--history", "result.json")
+
+
+@bounded()
+def assert_estimated_or_refused(*arguments):
+    result = evals.estimate_text(*arguments, "--format", "json")
+    assert_done_or_one_line(result)
+    assert result.exit_code or len(json.loads(result.stdout)["tiers"]) == 1
+
+
+def test_a_declaration_that_adk_would_refuse_is_named():
+    node = evals.llm_node()
+    node["llm"]["tools"][0]["declaration"]["remarks"] = "checked"
+    evals.save_snapshot(node)
+    save_evals(criteria=CONFIG["criteria"])
+    assert "tools of shop: function_declarations.0.remarks" in evals.estimate_text().stderr

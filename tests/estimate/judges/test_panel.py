@@ -7,6 +7,7 @@ from adkprof.tokens.pasted import WRITTEN
 from tests.support.evals import (
     calls_of,
     case,
+    estimate,
     judged,
     llm_node,
     prompt_of,
@@ -171,3 +172,17 @@ def test_a_judge_that_cannot_be_rehearsed_is_unpriced_and_not_free(monkeypatch):
     save_evals(criteria={"hallucinations_v1": judged()})
     [unpriced] = tier()["unpriced"]
     assert unpriced.startswith("hallucinations_v1 (it could not be rehearsed")
+
+
+def test_judges_are_sent_the_state_that_an_instruction_takes_in():
+    note = {"id": "missing-state", "message": "No {policy}."}
+    node = llm_node(instruction="Know {policy}. Obey {policy}.", missing_state=["policy"])
+    save_snapshot(node, notes=[note])
+    results = []
+    for state in ({}, {"policy": "rule " * 4000}):
+        given = {"app_name": "a", "user_id": "u", "state": state}
+        save_evals(case(session_input=given), criteria={"hallucinations_v1": judged()})
+        results.append(estimate())
+    bare, full = (prompt_of(result["tiers"][0], "judge") for result in results)
+    assert full - bare == pytest.approx(2 * 4000, rel=0.01)
+    assert [note in result["notes"] for result in results] == [True, False]

@@ -14,7 +14,7 @@ from adkprof.estimate.predicted import predicted, within_limits
 from adkprof.estimate.priors import Level
 from adkprof.estimate.script import Step, Turn
 from adkprof.estimate.stage import Stage
-from adkprof.prices.book import clean_model_name
+from adkprof.prices.names import clean_model_name
 from adkprof.records.call import Call, ToolCall
 from adkprof.records.prompt import Segment
 from adkprof.records.usage import Usage

@@ -1,7 +1,7 @@
 """What an eval case says will happen in each turn."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from google.adk.evaluation.eval_case import (
     IntermediateData,
@@ -10,8 +10,10 @@ from google.adk.evaluation.eval_case import (
     get_all_tool_responses,
 )
 
+from adkprof.estimate import priors
 from adkprof.estimate.eval_files import Suite
 from adkprof.estimate.script import NOTHING, Text
+from adkprof.records.call import Call
 
 _STEP_END = re.compile(r"[.!?;。](?:\s|$)|\n|\bthen\b")
 
@@ -22,6 +24,7 @@ class ExpectedCall:
     arguments: dict[str, object]
     written: Text  # the arguments
     result: Text | None
+    joined: bool = False  # asked for in the same model call as the one before it
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,17 @@ def expectation_of(turn: Invocation) -> Expectation:
         asides=asides_of(turn),
         invocation=turn,
     )
+
+
+def as_outlined(expectation: Expectation, turn: Call) -> Expectation:
+    """With the tool calls that were made. `turn` stands for all the model calls of one turn."""
+    listed, calls = list(expectation.calls or ()), []
+    for number, tool in enumerate(turn.tool_calls):
+        if known := next((call for call in listed if call.name == tool.name), None):
+            listed.remove(known)
+        call = known or ExpectedCall(tool.name, {}, Text(size=priors.TOOL_CALL.likely), None)
+        calls.append(replace(call, joined=number >= turn.count - 1))
+    return replace(expectation, calls=tuple(calls))
 
 
 def asides_of(turn: Invocation) -> tuple[Text, ...]:

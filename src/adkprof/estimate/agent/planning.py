@@ -131,7 +131,8 @@ class Planner:
             result, self._skills = Text.of_json(skill.loaded), self._skills | {skill.name}
         use = ToolUse(call.name, call.written, result)
         last = self._steps[-1] if self._steps else None
-        if self._level is Level.LOW and last and last.actor is actor and last.uses:
+        joined = call.joined or self._level is Level.LOW
+        if joined and last and last.actor is actor and last.uses:
             last.uses += (use,)
             self._delegate(node, call.name)
         else:

@@ -8,12 +8,11 @@ from google.adk.evaluation.eval_case import EvalCase
 from google.genai import types
 
 from adkprof.estimate.cast import HEAD, Actor, Cast
-from adkprof.estimate.script import Step, Turn
+from adkprof.estimate.script import NOTHING, Step, Text, Turn, initial_state
 from adkprof.records.call import Call
 from adkprof.records.prompt import Segment, SegmentKind, merge_segments
 from adkprof.records.snapshot import Llm
 from adkprof.snapshot.requests import count_request
-from adkprof.tokens.count import count_text
 
 _FRAMING = 3  # tokens around a message
 # ADK retells another agent's event as the user's words. Later versions add a warning to each.
@@ -44,16 +43,10 @@ class Session:
         self.grown = 0  # the tokens that the questions so far have gained since they were recorded
         self._events: dict[int, list[_Event]] = defaultdict(list)
         self._views: dict[tuple[int, str], _View] = defaultdict(_View)
-        self._request = (
-            0  # the size of the latest tool call, which is all that an AgentTool is told
-        )
+        self._request = 0  # the size of the latest tool call: all that an AgentTool is told
         self._retold = _RETOLD if cast.adk < _WARNING_SINCE else _RETOLD_WITH_WARNING
-        given = case.session_input
-        state = given.state if given else {}
-        self._state = {
-            key: count_text(str(value), model=cast.model) for key, value in state.items()
-        }
-        for event in getattr(given, "events", None) or ():
+        self._state = initial_state(case)
+        for event in getattr(case.session_input, "events", None) or ():
             if content := getattr(event, "content", None):
                 self._add(0, "", "history", "", self._count(content).total())
 
@@ -86,7 +79,7 @@ class Session:
                 view.sizes["history", ""] += view.sizes.pop(("user", ""), 0)
             view.sizes[kind, name] += tokens
         view.read = len(events)
-        pasted = sum(self._state.get(key, 0) for key in actor.llm.missing_state)
+        pasted = sum(self._state.get(key, NOTHING).tokens(self._cast.model) for key in actor.pasted)
         head = [
             piece._replace(tokens=piece.tokens + pasted) if piece.kind == "instruction" else piece
             for piece in actor.head
@@ -104,7 +97,7 @@ class Session:
         if step.uses:
             self._request = output // len(step.uses)
         elif actor.llm.output_key:
-            self._state[actor.llm.output_key] = output
+            self._state[actor.llm.output_key] = Text(size=output)
 
     def compact(self, summary: int) -> None:
         self._events[0] = [_Event("", "history", "", summary)]
@@ -133,9 +126,7 @@ def recorded_prompt(actor: Actor, call: Call, *, same_model: bool) -> list[Segme
     )
     scale = scale if same_model and not was["media"] else 1
     head = {kind: round(tokens * scale) for kind, tokens in now.items()}
-    if (
-        actor.llm.missing_state
-    ):  # it was pasted into the recorded instruction, and is not in today's
+    if actor.pasted:  # that state was in the recorded instruction, and is not in today's
         head["instruction"] = max(head.get("instruction", 0), was["instruction"])
     pieces = [
         Segment(kind, "" if kind == "tool_schema" else name, tokens)

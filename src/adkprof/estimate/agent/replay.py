@@ -93,7 +93,7 @@ def _steps(
             size = sizes.popleft() if sizes else _growth(call, calls[number + 1 :]) // len(names)
             listed = expected[name].popleft().written if expected[name] else None
             arguments = listed or Text(size=usage.output // len(names))
-            uses.append(ToolUse(name, arguments, history.result(name, size, cast.model)))
+            uses.append(ToolUse(name, arguments, history.contents.result(name, size, cast.model)))
         steps.append(
             Step(
                 actor=actor,

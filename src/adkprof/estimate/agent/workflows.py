@@ -7,6 +7,9 @@ from adkprof.estimate.cast import Cast
 from adkprof.estimate.priors import Level
 from adkprof.records.snapshot import Edge, Node
 
+_OWN_CODE = ("custom", "function", "remote")
+_MOST_ITERATIONS = 500  # ADK ends a turn at this many model calls
+
 
 def steps_of(cast: Cast, node: Node, level: Level, wanted: Collection[str]) -> Iterator[Node]:
     """`wanted` are the tools that the case expects, which show the routes that it takes."""
@@ -14,6 +17,8 @@ def steps_of(cast: Cast, node: Node, level: Level, wanted: Collection[str]) -> I
     repeats = 1
     if node.kind == "loop":
         repeats = min(priors.LOOP_ITERATIONS[level], node.max_iterations or 1_000)
+        if node.max_iterations and level is not Level.LOW and not _can_end_loop(cast, node):
+            repeats = min(node.max_iterations, _MOST_ITERATIONS)
     elif node.edges:
         by_name = {child.name: child for child in children}
         needed = {c.name for c in children if not cast.offered(c).isdisjoint(wanted)}
@@ -23,6 +28,12 @@ def steps_of(cast: Cast, node: Node, level: Level, wanted: Collection[str]) -> I
     for _ in range(repeats):
         for child in children:
             yield from [child] * (priors.WORK_ITEMS[level] if child.per_item else 1)
+
+
+def _can_end_loop(cast: Cast, loop: Node) -> bool:
+    """Any tool may escalate, and so may a step that runs the user's own code."""
+    within = (node for node in cast.snapshot.agents if node.path[: len(loop.path)] == loop.path)
+    return bool(cast.offered(loop)) or any(node.kind in _OWN_CODE for node in within)
 
 
 def _route(edges: tuple[Edge, ...], level: Level, needed: set[str]) -> tuple[list[str], bool]:

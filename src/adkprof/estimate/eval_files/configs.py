@@ -35,9 +35,9 @@ def read_config(path: Path) -> EvalConfig:
                 f"{path}: criteria: must be an object that maps ADK's metric names to thresholds"
             )
         for name, criterion in criteria.items():
-            # pydantic would blame the other member of the union: "should be a valid number".
-            if isinstance(criterion, dict):
-                validated(BaseCriterion, f"{path}: criteria.{name}", criterion)
+            # pydantic would name the members of the union, and blame the wrong one.
+            written = criterion if isinstance(criterion, dict) else {"threshold": criterion}
+            validated(BaseCriterion, f"{path}: criteria.{name}", written)
     return validated(EvalConfig, path, document)
 
 

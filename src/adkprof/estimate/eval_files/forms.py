@@ -1,4 +1,4 @@
-"""Telling the forms of an eval set from each other, and from other JSON. Does not import ADK."""
+"""Telling the forms of an eval set from each other, and from other JSON."""
 
 import os
 from collections.abc import Iterator

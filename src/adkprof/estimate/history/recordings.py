@@ -3,11 +3,11 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from adkprof.estimate.cast import EXIT_LOOP
-from adkprof.records.call import Call
+from adkprof.records.call import Call, EvalLabel
 
 SIMULATOR = "(simulator)"  # stands where a judge has its metric
 
@@ -20,10 +20,11 @@ class Recording:
     eval_set: str
     case: str
     turns: Sequence[Sequence[Call]]
-    graders: dict[str, list[Call]]  # the judges' calls by metric, and the simulator's
+    # The judges' calls by metric, and the simulator's.
+    graders: dict[str, list[Call]] = field(default_factory=dict)
     # False when the simulated user never had its last word: a turn limit or a kill ended it.
-    concluded: bool
-    judged: bool  # so no kill ended it
+    concluded: bool = True
+    judged: bool = False  # so no kill ended it
 
     def is_of(self, eval_set: str, path: Path) -> bool:
         """The legacy forms have no set id, and ADK names a bare list's case after its path."""
@@ -61,6 +62,15 @@ def sort_calls(calls: Iterable[Call]) -> tuple[list[Recording], list[Call]]:
             recordings += found
             trusted += filter(_whole, group)
     return recordings, trusted
+
+
+def outlines(turns: Iterable[Call]) -> Iterator[Recording]:
+    """From AgentEvaluator's CSV, where one call stands for a whole turn."""
+    groups: dict[tuple[str, EvalLabel], list[list[Call]]] = defaultdict(list)
+    for turn in sorted(turns, key=lambda call: call.at):
+        groups[turn.run, turn.eval or EvalLabel()].append([turn])
+    for (run, label), group in groups.items():
+        yield Recording(run=run, eval_set=label.eval_set, case=label.case, turns=group)
 
 
 def _recordings(group: list[Call], simulator_seen: bool) -> Iterator[Recording]:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from statistics import fmean
 
 from adkprof.estimate import priors
 from adkprof.estimate.cast import TRANSFER, Actor
 from adkprof.estimate.history.recordings import grader_of
 from adkprof.estimate.priors import Spread
-from adkprof.prices.book import clean_model_name
+from adkprof.prices.names import clean_model_name
 from adkprof.records.call import Call
 
 # Above every model's minimum, so that a miss on such a prefix says something about the cache.
@@ -18,17 +19,16 @@ class Sizes:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._seen: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._known: dict[tuple[str, str, Spread], Spread] = {}
-        self._seconds: dict[str, list[float]] = defaultdict(list)
         self._hits: dict[str, list[float]] = defaultdict(list)
-        self.tools_called: set[str] = set()
+        seconds: dict[str, list[float]] = defaultdict(list)
         prefixes: dict[Hashable, int] = {}
         for call in calls:
             if call.role == "agent":
-                self._add_tools(call)
+                self._add_results(call)
             if call.usage is None:
                 continue
             if call.latency is not None:
-                self._seconds[call.role].append(call.latency)
+                seconds[call.role].append(call.latency)
             if grader := grader_of(call):
                 self._seen["grader output", grader].append(call.usage.output)
                 self._seen["grader thinking", grader].append(call.usage.thinking)
@@ -38,7 +38,7 @@ class Sizes:
                 if _SURELY_CACHEABLE <= (prefix := prefixes.get(thread, 0)) <= call.usage.prompt:
                     self._hits[model_of(call)].append(min(1, call.usage.cached / prefix))
                 prefixes[thread] = call.usage.prompt
-        self._mean_seconds = {role: sum(all) / len(all) for role, all in self._seconds.items()}
+        self._mean_seconds = {role: fmean(each) for role, each in seconds.items()}
 
     def of(self, what: str, name: str, prior: Spread) -> Spread:
         """`what` is "result", "call", "answer", "thinking", "grader output" or its thinking."""
@@ -72,8 +72,7 @@ class Sizes:
             call.usage.output // (asked or 1)
         )
 
-    def _add_tools(self, call: Call) -> None:
-        self.tools_called.update(tool.name for tool in call.tool_calls)
+    def _add_results(self, call: Call) -> None:
         for result in call.tool_results:
             if result.name != TRANSFER:
                 self._seen["result", result.name.partition(":")[0]].append(result.tokens)

@@ -12,7 +12,7 @@ from adkprof.estimate.judges.rehearsal import Prompt, Rehearsal
 from adkprof.estimate.predicted import predicted, within_limits
 from adkprof.estimate.priors import Level
 from adkprof.estimate.stage import Stage
-from adkprof.prices.book import clean_model_name
+from adkprof.prices.names import clean_model_name
 from adkprof.records.call import Call, EvalLabel
 from adkprof.records.prompt import Segment
 from adkprof.records.snapshot import Llm, Snapshot
@@ -69,16 +69,17 @@ class Grading:
     def assumed(self, level: Level) -> Manner:
         sizes, name = self._stage.history.sizes, self.grader.name
         output = priors.JUDGE_OUTPUT if self.is_judge else priors.USER_MESSAGE
+        least = self._stage.history.contents.least_reply(name, self.llm.model)
         return Manner(
-            output=sizes.of("grader output", name, output)[level],
+            output=max(sizes.of("grader output", name, output)[level], least),
             thinking=sizes.of("grader thinking", name, priors.JUDGE_THINKING)[level],
             seconds=sizes.seconds("judge" if self.is_judge else "simulator"),
             cached=level is Level.LOW and caches_by_itself(self.llm),
         )
 
-    def measured(self, recorded: Sequence[Call], prompts: Sequence[Prompt]) -> Manner:
+    def measured(self, recorded: Sequence[Call], prompts: Sequence[Prompt], level: Level) -> Manner:
         """From its recorded calls in a conversation, and the rehearsal of that conversation."""
-        manner = self.assumed(Level.LIKELY)
+        manner = self.assumed(level)
         if not (recorded and prompts):
             return manner
         total, calls = sum((call.usage or Usage() for call in recorded), Usage()), len(recorded)
@@ -107,8 +108,8 @@ class Grading:
     def _edited(self, prompts: Sequence[Prompt], was: float) -> float:
         """The tokens that the developer's text has gained, in a mean prompt."""
         gained = sum(prompt.written for prompt in prompts) / len(prompts) - was
-        # State was pasted into the recorded instruction, and is not in today's.
-        has_state = any(actor.llm.missing_state for actor in self._stage.cast.actors.values())
+        # The recorded instruction may have held state that the case does not give.
+        has_state = any(actor.pasted for actor in self._stage.cast.actors.values())
         return max(gained, 0) if has_state else gained
 
     def calls(self, prompts: Sequence[Prompt], manner: Manner) -> Iterator[Call]:

@@ -28,9 +28,8 @@ def actual_invocations(shape: Shape, real: Mapping[int, types.Tool]) -> list[Inv
     for number, (name, instruction, has_tools) in enumerate(shape.agents):
         stub = types.FunctionDeclaration(name=f"adkprof_tools_of_{number}_", description="stub")
         tools = [real.get(number) or types.Tool(function_declarations=[stub])] if has_tools else []
-        details.append(
-            AgentDetails(name=name, instructions=mark(instruction), tool_declarations=tools)
-        )
+        marks = "".join(map(mark, instruction))
+        details.append(AgentDetails(name=name, instructions=marks, tool_declarations=tools))
     invocations = []
     for turn in shape.turns:
         events = events_of(shape, turn)

@@ -91,7 +91,7 @@ class Panel:
                 self._note_silence(name, refusal, case)
             if recorded:
                 rehearsed = prompts if whole is rehearse else whole(grading)[0]
-                manner = grading.measured(recorded[0].graders.get(name, ()), rehearsed)
+                manner = grading.measured(recorded[0].graders.get(name, ()), rehearsed, level)
             else:
                 manner = grading.assumed(level)
             yield from grading.calls(prompts, manner)

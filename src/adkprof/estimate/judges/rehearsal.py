@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from google.genai import types
+from pydantic import ValidationError
 
+from adkprof.errors import AdkprofError
 from adkprof.estimate.cast import Actor
 from adkprof.estimate.judges.graders import Grader
 from adkprof.estimate.judges.invocations import STUB
 from adkprof.estimate.judges.transcript import MARK, Shape, Transcript
+from adkprof.files import invalid
 from adkprof.records.prompt import PromptCount, Tool
 from adkprof.tokens.pasted import WRITTEN, count_pasted, written_spans
 
@@ -117,8 +120,15 @@ class Rehearsal:
     def _measure(self, form: _Form, number: int, shape: Shape, stub: int, actor: Actor) -> _Pasted:
         """Rehearses again with one agent's real declarations, to see what they add."""
         declarations = [tool.declaration for tool in actor.llm.tools]
-        real = types.Tool.model_validate({"function_declarations": declarations})
-        count = self._count(self._grader.rehearse(shape, {stub: real})[0][number])
+        source = f"the snapshot's tools of {actor.node.name}"
+        try:
+            real = types.Tool.model_validate({"function_declarations": declarations})
+        except ValidationError as error:
+            raise invalid(source, error) from error
+        texts, refusal = self._grader.rehearse(shape, {stub: real})
+        if number >= len(texts):
+            raise AdkprofError(f"{source}: {self._grader.name} cannot be sent them: {refusal}")
+        count = self._count(texts[number])
         tools = tuple(tool for tool in count.tools if not STUB.fullmatch(tool.name))
         return _Pasted(tools, sum(tool.tokens for tool in tools), _template(count) - form.tokens)
 

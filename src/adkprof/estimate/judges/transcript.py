@@ -8,14 +8,12 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from google.adk.evaluation.eval_case import (
-    EvalCase,
-)
+from google.adk.evaluation.eval_case import EvalCase
 from google.adk.evaluation.eval_rubrics import Rubric
 
 from adkprof.estimate.agent.expectations import asides_of
 from adkprof.estimate.cast import Actor
-from adkprof.estimate.script import NOTHING, Text, Turn
+from adkprof.estimate.script import NOTHING, Text, Turn, initial_state
 
 Slot = int | None  # an index into `Transcript.texts`; None where nothing is said
 
@@ -38,7 +36,8 @@ class TurnShape(NamedTuple):
 
 
 class Shape(NamedTuple):
-    agents: tuple[tuple[str, Slot, bool], ...]  # name, instruction, and whether it has tools
+    # Name, the instruction and each value pasted into it, and whether it has tools.
+    agents: tuple[tuple[str, tuple[Slot, ...], bool], ...]
     turns: tuple[TurnShape, ...]
     simulated: bool
     plan: Slot
@@ -51,7 +50,8 @@ class Transcript:
         self.texts: list[Text] = []
         self.results: set[int] = set()  # the slots of tools' results
         self.actors: list[Actor] = []
-        self._agents: dict[str, tuple[int, Slot]] = {}
+        self._agents: dict[str, tuple[int, tuple[Slot, ...]]] = {}
+        self._state = initial_state(case)
         self._taken_ids = taken_ids
         scenario = case.conversation_scenario
         persona = scenario.user_persona if scenario else None
@@ -59,8 +59,8 @@ class Transcript:
         shaped = tuple(self._turn(turn, rubrics) for turn in turns)
         self.shape = Shape(
             agents=tuple(
-                (name, slot, bool(self.actors[number].llm.tools))
-                for name, (number, slot) in self._agents.items()
+                (name, slots, bool(self.actors[number].llm.tools))
+                for name, (number, slots) in self._agents.items()
             ),
             turns=shaped,
             simulated=scenario is not None,
@@ -73,6 +73,11 @@ class Transcript:
             return None
         self.texts.append(text)
         return len(self.texts) - 1
+
+    def _instruction(self, actor: Actor) -> tuple[Slot, ...]:
+        own = actor.llm.instruction
+        pasted = (self._state.get(key, NOTHING) for key in actor.pasted if f"{{{key}}}" in own)
+        return tuple(map(self._slot, (Text(own), *pasted)))
 
     def _rubrics(self, rubrics: list[Rubric] | None) -> tuple[tuple[str, Slot, str | None], ...]:
         return tuple(
@@ -91,7 +96,7 @@ class Transcript:
         for step in turn.in_session:
             name = step.actor.node.name
             if name not in self._agents:
-                self._agents[name] = len(self.actors), self._slot(Text(step.actor.llm.instruction))
+                self._agents[name] = len(self.actors), self._instruction(step.actor)
                 self.actors.append(step.actor)
             uses = []
             for use in step.uses:
@@ -99,6 +104,8 @@ class Transcript:
                 uses.append((next(slots), next(slots), result := next(slots)))
                 self.results.update([] if result is None else [result])
             steps.append(StepShape(self._agents[name][0], self._slot(step.says), tuple(uses)))
+            if step.actor.llm.output_key and not step.uses:
+                self._state[step.actor.llm.output_key] = step.says
         if not (expected := turn.expected):
             return TurnShape(user, tuple(steps), None, None, rubrics)
         return TurnShape(

@@ -30,7 +30,7 @@ _MATCHER_REPLY = Spread(30, 300, 560)  # it may think for 512
 def hosted_calls(stage: Stage, metric: str, turns: Sequence[Turn], level: Level) -> Iterator[Call]:
     """The judge calls that Vertex makes for this conversation. Likely is the geometric middle."""
     hosted = stage.book.hosted_metric(metric, stage.at.date())
-    if hosted is None or not turns:
+    if hosted is None:
         return
     own, reply = (
         Spread(low, isqrt(low * high), high)[level] for low, high in (hosted.prompt, hosted.output)
