@@ -161,6 +161,23 @@ def test_a_run_inside_a_run_keeps_the_outer_cap(provider):
     assert (result.returncode, len(provider.requests), report["totals"]["calls"]) == (3, 2, 2)
 
 
+def test_a_run_inside_a_run_reports_its_own_calls_only(provider):
+    Path("inner.py").write_text(f"{ASK}\nask()\nprint('asked', flush=True)\ninput()")
+    _, outer = run(
+        *script(f"""{ASK}
+import subprocess, sys
+command = [sys.executable, "-m", "adkprof", "run", "-o", "inner.json", sys.executable, "inner.py"]
+inner = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+inner.stdout.readline()
+ask()
+ask()
+inner.communicate(b"done\\n")
+""")
+    )
+    inner = json.loads(Path("inner.json").read_text())
+    assert (inner["totals"]["calls"], outer["totals"]["calls"]) == (1, 3)
+
+
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["to the group", "to adkprof alone"])
 def test_ctrl_c_reaches_the_command_once(send):
     command = script(

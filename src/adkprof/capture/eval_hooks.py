@@ -4,7 +4,6 @@ ADK has no public method that runs one case or one metric, so three private ones
 """
 
 import asyncio
-import secrets
 import time
 import weakref
 from collections import Counter
@@ -19,7 +18,7 @@ from adkprof.backends.destination import Destination
 from adkprof.capture.cap.cap import PATIENCE_SECONDS
 from adkprof.capture.exchange import Exchange, in_flight
 from adkprof.capture.filing import Finished
-from adkprof.capture.journal import Guard, keeper, listening
+from adkprof.capture.journal import Guard, call_id, keeper, listening
 from adkprof.capture.origin import LABEL, labelled
 from adkprof.capture.patching import argument, within
 from adkprof.capture.prompt import Prompt
@@ -148,7 +147,7 @@ def _case(service: Any, label: EvalLabel) -> Iterator[Any]:
     finally:
         if not any(verdicts) and (journals := tuple(listening)):
             marker = Call(
-                id=secrets.token_hex(8),
+                id=call_id(journals),
                 at=datetime.now(UTC),
                 run=keeper(journals).run.id,
                 agent_path=(root,),

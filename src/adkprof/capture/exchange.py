@@ -3,7 +3,6 @@
 import atexit
 import multiprocessing.util
 import os
-import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -21,7 +20,7 @@ from adkprof.capture import spans_out
 from adkprof.capture.failures import describe, outcome_of
 from adkprof.capture.filing import Finished
 from adkprof.capture.gate import Gate, Ticket
-from adkprof.capture.journal import Audience, Guard, audience, keeper
+from adkprof.capture.journal import Audience, Guard, audience, call_id, keeper
 from adkprof.capture.origin import LABEL, ORIGIN, Invocation, Origin
 from adkprof.capture.prompt import Prompt
 from adkprof.capture.writer import writer
@@ -76,9 +75,9 @@ class Exchange:
         stream: bool = False,
         max_output_tokens: int | None = None,
     ) -> None:
-        self.id = secrets.token_hex(8)
-        self.at = datetime.now(UTC)
         self.audience = listeners()
+        self.id = call_id(self.audience)
+        self.at = datetime.now(UTC)
         self.origin = ORIGIN.get() or Origin(Invocation())
         self.label = LABEL.get()
         caller = CURRENT.get()  # a task can outlive the model call that started it

@@ -7,7 +7,7 @@ from opentelemetry.context import Context
 
 from adkprof.capture.exchange import listeners
 from adkprof.capture.filing import Clerk, Finished
-from adkprof.capture.journal import Audience, keeper, plugin_journal, warn
+from adkprof.capture.journal import Audience, call_id, keeper, plugin_journal, warn
 from adkprof.capture.writer import writer
 from adkprof.records.call import Call
 from adkprof.records.run import Note
@@ -20,7 +20,7 @@ def add_call(build: Callable[[], Call | None], context: Context | None = None) -
 
     def job(clerk: Clerk) -> None:
         if call := build():
-            call = replace(call, run=keeper(journals).run.id)
+            call = replace(call, id=call_id(journals, call.id), run=keeper(journals).run.id)
             clerk.file([Finished(call, journals, context, session=call.session)])
 
     writer.submit(job)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -27,6 +28,7 @@ class Journal:
     folder: Path | None  # of the store
     spool: Spool | None = None
     gate: Gate | None = None
+    mark: str = ""  # that of its session
     own_notes: dict[str, Note] = field(default_factory=dict)
 
     @property
@@ -48,6 +50,11 @@ def audience(own: Journal | None) -> Audience:
 def keeper(journals: Audience) -> Journal:
     """The one whose run a call belongs to, so that it is stored once."""
     return next((journal for journal in journals if journal.folder), journals[0])
+
+
+def call_id(journals: Audience, own: str = "") -> str:
+    mark = next((journal.mark for journal in reversed(journals) if journal.mark), "")
+    return mark + (own or secrets.token_hex(8))
 
 
 @cache

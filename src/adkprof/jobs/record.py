@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import date
 from decimal import Decimal
 
 from adkprof.analysis.documents.profile import CapState, Profile
@@ -11,7 +11,7 @@ from adkprof.capture.cap.account import Limits
 from adkprof.capture.cap.cap import Cap, refusal_in
 from adkprof.capture.cap.ledger import SharedLedger, new_ledger
 from adkprof.capture.launch.children import exported
-from adkprof.capture.launch.session import Session
+from adkprof.capture.launch.session import Hosted
 from adkprof.capture.recording import Recording, recording
 from adkprof.errors import AdkprofError, BudgetExceeded
 from adkprof.jobs.hosted import cap_state, gap_notes, host, unrecorded
@@ -20,7 +20,7 @@ from adkprof.jobs.workspace import Workspace
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
-from adkprof.store import Selection, Store
+from adkprof.store import Store
 
 
 class _SharedCap(Cap):
@@ -34,11 +34,12 @@ class _Children:
     calls: list[Call] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
-    def read(self, session: Session, since: datetime) -> None:
+    def read(self, hosted: Hosted) -> None:
+        session = hosted.session
         self.notes = [*session.notes(), *gap_notes(unrecorded(session))]
         try:
             with Store.open(session.store) as store:
-                self.calls = list(store.calls(Selection(runs=(session.run.id,), since=since)))
+                self.calls = list(hosted.own_calls(store))
         except AdkprofError as error:
             self.notes += gap_notes(str(error))
 
@@ -111,13 +112,12 @@ def capping(limits: Limits, workspace: Workspace) -> Iterator[_SharedCap]:
 
 @contextmanager
 def _capping_children(run: Run, ledger: SharedLedger, workspace: Workspace) -> Iterator[_Children]:
-    began, children = datetime.now(UTC), _Children()
+    children = _Children()
     with host(workspace, run, None) as hosted:
         session = hosted.session.capped_by(ledger)
         try:
             with exported(session.environment()):
                 yield children
         finally:
-            # Inside `adkprof run` the run has other processes' calls too, and reports them.
-            if session.saw_python() and not hosted.began:
-                children.read(session, began)
+            if session.saw_python():
+                children.read(hosted)

@@ -19,7 +19,7 @@ from adkprof.capture.launch.session import Session
 from adkprof.capture.writer import writer
 from adkprof.prices.book import PriceBook
 
-# By run, or by ledger: a call that passed one cap twice would be charged twice.
+# By session, or by ledger: a call that passed one cap twice would be charged twice.
 _joined: dict[str | Path, Journal] = {}
 
 
@@ -48,10 +48,10 @@ def joined(session: Session) -> Iterator[None]:
 def _join(session: Session) -> dict[str | Path, Journal]:
     """Returns the journals that are new."""
     book = cache(lambda: PriceBook(session.rates_file, on=session.prices_on))
-    gates: dict[str | Path, Cap | None] = {session.run.id: None}
+    gates: dict[str | Path, Cap | None] = {session.run.id + session.mark: None}
     gates |= {ledger.folder: Cap(ledger, book) for ledger in session.ledgers()}
     new = {
-        key: Journal(session.run, session.store, gate=gate)
+        key: Journal(session.run, session.store, gate=gate, mark=session.mark)
         for key, gate in gates.items()
         if key not in _joined
     }

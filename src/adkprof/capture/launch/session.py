@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from adkprof.capture.cap.account import Account, Limits
 from adkprof.capture.cap.ledger import SharedLedger, check_writable, new_ledger
 from adkprof.errors import AdkprofError
+from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
 from adkprof.store import Selection, Store
@@ -30,6 +31,8 @@ class Session:
     run: Run
     store: Path
     mailbox: Path  # where processes leave word for the one that started them
+    # Inside another session, whose run it shares, this begins the ids of its own calls.
+    mark: str = ""
     caps: dict[Path, Limits] = field(default_factory=dict)  # by ledger, outermost first
     rates_file: Path | None = None
     prices_on: date | None = None
@@ -87,14 +90,19 @@ class Hosted:
 
     session: Session
     ledger: SharedLedger | None
-    began: datetime | None  # set inside another session, whose run it shares
+    began: datetime
     kept: bool  # whether the run outlasts the session
 
     def account(self) -> Account | None:
         return self.ledger.read() if self.ledger else None
 
     def selection(self) -> Selection:
-        return Selection(runs=(self.session.run.id,), since=self.began)
+        return Selection(runs=(self.session.run.id,))
+
+    def own_calls(self, store: Store) -> Iterator[Call]:
+        """Without those that others made meanwhile in the same run."""
+        calls = store.calls(replace(self.selection(), since=self.began))
+        return (call for call in calls if call.id.startswith(self.session.mark))
 
     def calls(self, more_notes: list[Note]) -> CallSet:
         run = self.session.run
@@ -104,7 +112,10 @@ class Hosted:
                 store.add_run(run)
                 for note in notes:
                     store.add_note(run.id, note)
-            calls = store.load(self.selection())
+            if self.session.mark:
+                calls = CallSet.of(self.own_calls(store))
+            else:
+                calls = store.load(self.selection())
         return replace(
             calls,
             runs=[run],
@@ -132,6 +143,7 @@ def hosting(
             run=outer.run if outer else run,
             store=outer.store if outer else store or mailbox / "store",
             mailbox=mailbox,
+            mark=f"{outer.mark}{secrets.token_hex(3)}." if outer else "",
             caps=outer.caps if outer else {},
             rates_file=rates_file,
             prices_on=prices_on,
@@ -144,6 +156,6 @@ def hosting(
         yield Hosted(
             session.capped_by(ledger) if ledger else session,
             ledger,
-            began=datetime.now(UTC) if outer else None,
+            began=datetime.now(UTC),
             kept=session.store == store,
         )
