@@ -11,7 +11,8 @@ from adkprof.records.run import Note, Run
 @dataclass(frozen=True, kw_only=True)
 class CallSet:
     calls: Sequence[Call]  # all of them, in time order; in a large set like calls are summed
-    recent: Sequence[Call]  # single calls in time order: all, or the latest of a large set
+    # Single calls in time order: all, or the latest of a large set with their schemas as one.
+    recent: Sequence[Call]
     invocations: int
     invocations_using: Mapping[str, int]  # per tool, how many invocations called it
     runs: Sequence[Run] = ()

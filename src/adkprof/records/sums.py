@@ -38,6 +38,8 @@ def likeness(call: Call) -> tuple[Hashable, ...]:
 
 def add_up(calls: Sequence[Call]) -> Call:
     """One call that stands for `calls`, which share a `likeness` and their tools."""
+    if len(calls) == 1 and calls[0].summed:
+        return calls[0]
     first = min(calls, key=lambda call: call.at)
     usages = [usage_values(call.usage) for call in calls if call.usage]
     called: Counter[str] = Counter()

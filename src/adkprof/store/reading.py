@@ -81,13 +81,14 @@ class Query:
             yield unpack_call(row, self._shared(group), split=per_tool)
 
     def latest_calls(self, limit: int) -> list[Call]:
+        """All schemas are one segment."""
         # Starting at the selection's last call keeps the walk short for an old run too.
         last = f"SELECT max(last_at) FROM groups WHERE {self._where}"
         rows = self._rows(
             f"{self._select_calls('INDEXED BY calls_by_time')} AND at <= ({last})"
             f" ORDER BY at DESC, calls.pk DESC LIMIT {limit:d}"
         )
-        return [unpack_call(row, self._shared(group)) for group, *row in rows][::-1]
+        return [unpack_call(row, self._shared(group), split=False) for group, *row in rows][::-1]
 
     def sums(self) -> Iterator[Call]:
         """The sum of each group that lies within the window, and single calls for the rest."""

@@ -135,11 +135,9 @@ class Store:
         with self._reading():
             query = Query(self._db, selection)
             runs, notes = query.runs(), query.notes() + self._caveats
-            if query.size() <= detail:
-                return CallSet.of(query.calls(), runs=runs, notes=notes)
-            recent = query.latest_calls(detail + 1)
+            recent = query.latest_calls(detail + 1) if query.size() > detail else []
             if len(recent) <= detail:
-                return CallSet.of(recent, runs=runs, notes=notes)
+                return CallSet.of(query.calls(), runs=runs, notes=notes)
             invocations, using = query.invocations()
             return CallSet(
                 calls=sum_like_calls(query.sums()),
