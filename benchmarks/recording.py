@@ -21,7 +21,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from statistics import median
 from typing import ClassVar
-from unittest.mock import patch
 
 from google.adk.agents import Agent
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
@@ -60,12 +59,9 @@ class WideTool(BaseTool):
 class Model(BaseLlm):
     adkprof_scripted: ClassVar[bool] = True
     calls: int = 0
-    seconds: float = 0
 
     async def generate_content_async(self, llm_request, stream=False):
         self.calls += 1
-        if self.seconds:
-            await asyncio.sleep(self.seconds)
         part = types.Part(text="Done.")
         if step := self.calls % CALLS_PER_INVOCATION:
             part = types.Part.from_function_call(name=f"tool_{step}", args={"column_0": "pen"})
@@ -76,11 +72,9 @@ class Model(BaseLlm):
         yield LlmResponse(content=types.ModelContent(part), usage_metadata=usage)
 
 
-def new_runner(model_seconds=0):
+def new_runner():
     tools = [WideTool(number) for number in range(50)]
-    agent = Agent(
-        name="shop", model=Model(model="gemini-3.8-flash", seconds=model_seconds), tools=tools
-    )
+    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
     return InMemoryRunner(agent, app_name="shop")
 
 
@@ -153,6 +147,11 @@ def measure_cpu(rounds, folder):
     return spent
 
 
+def added(sets, name):
+    pairs = (pair for each in sets for pair in zip(each[name], each["bare"], strict=True))
+    return median(spent - bare for spent, bare in pairs)
+
+
 def bytes_a_call(folder, calls):
     """The growth of the store, which leaves out the declarations, as they are stored once."""
     os.environ["ADKPROF_STORE"] = folder
@@ -164,26 +163,33 @@ def bytes_a_call(folder, calls):
     return (sizes[1] - sizes[0]) / calls
 
 
-async def seconds_until_stored(folder, model_seconds):
-    """From each call's end to its commit. A kill loses the calls that are waiting."""
-    from adkprof.store import Store
+def work_until_killed(folder, answered):
+    def count(**_):
+        answered.value += 1
 
+    warnings.simplefilter("ignore")
     os.environ["ADKPROF_STORE"] = folder
-    waits, add_calls = [], Store.add_calls
+    runner = new_runner()
+    runner.agent.after_model_callback = count
+    with adkprof():
+        asyncio.run(invoke(runner, 1_000_000))
 
-    def timed(store, calls):
-        add_calls(store, calls)
-        waits.extend(time.time() - call.at.timestamp() - call.latency for call in calls)
 
-    with adkprof() as run:
-        runner = new_runner(model_seconds)
-        await invoke(runner, 1)
-        gc.freeze()  # a full collection of the imports stops every thread, ours included
-        await asyncio.sleep(3)  # the vocabulary loads and the store opens
-        with patch.object(Store, "add_calls", timed):
-            await invoke(runner, 40)
-            run.notes()
-    return waits
+def calls_lost_to_a_kill(folder, seconds):
+    """Of those that the agent had its answer to, `seconds` after the first; and how many it had."""
+    from adkprof.store import Selection, Store
+
+    context = multiprocessing.get_context("spawn")
+    answered = context.RawValue("i")
+    worker = context.Process(target=work_until_killed, args=(folder, answered))
+    worker.start()
+    while worker.is_alive() and not answered.value:
+        time.sleep(0.001)
+    time.sleep(seconds)
+    worker.kill()
+    worker.join()
+    with Store.open(Path(folder)) as store:
+        return max(0, answered.value - store.size(Selection())), answered.value
 
 
 async def resident_megabytes(calls):
@@ -204,30 +210,29 @@ async def resident_megabytes(calls):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--sets", type=int, default=7, help="of fresh processes")
+    parser.add_argument("--rounds", type=int, default=15, help="in each set")
+    parser.add_argument("--kills", type=int, default=12)
     parser.add_argument("--calls", type=int, default=100_000, help="for the memory figure")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        spent = measure_cpu(options.rounds, f"{folder}/cpu")
+        # One process can be a few percent slower than its twin for life, so there are several.
+        sets = [measure_cpu(options.rounds, f"{folder}/cpu") for _ in range(options.sets)]
         size = bytes_a_call(f"{folder}/bytes", 1000)
-        waits = {
-            each: asyncio.run(seconds_until_stored(f"{folder}/waits", each)) for each in (0.05, 0)
-        }
+        kills = [calls_lost_to_a_kill(f"{folder}/kill{n}", n * 0.27) for n in range(options.kills)]
         memory = asyncio.run(resident_megabytes(options.calls))
-    ours, theirs = (
-        median(a - b for a, b in zip(spent[name], spent["bare"], strict=True))
-        for name in ("adkprof", "openinference")
-    )
-    print(f"bare ADK            {median(spent['bare']):6.2f} ms of CPU a call")
+    ours, theirs = (added(sets, name) for name in ("adkprof", "openinference"))
+    shares = sorted(added([each], "adkprof") / added([each], "openinference") for each in sets)
+    lost, answered = map(sum, zip(*kills, strict=True))
+    print(f"bare ADK            {median(t for each in sets for t in each['bare']):6.2f} ms a call")
     print(f"openinference adds  {theirs:6.2f} ms")
     print(f"adkprof adds        {ours:6.2f} ms: {ours / theirs:.2f} of that (target 0.33)")
+    print(f"  set by set        {', '.join(f'{share:.2f}' for share in shares)}")
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
-    for seconds, each in waits.items():
-        figures = f"{1000 * max(each):6.0f} ms (target 100), median {1000 * median(each):.0f}"
-        print(f"stored within       {figures}, with a model that takes {1000 * seconds:.0f} ms")
+    print(f"{len(kills)} SIGKILLs lost    {lost:6} of {answered} calls")
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
-    return int(ours > theirs / 3 or size > 600 or max(map(max, waits.values())) > 0.1)
+    return int(ours > theirs / 3 or size > 600 or lost > 0)
 
 
 if __name__ == "__main__":
