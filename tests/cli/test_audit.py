@@ -386,3 +386,9 @@ def test_a_flag_that_does_not_suit_the_target_is_refused(flags):
     result = invoke("audit", save_snapshot(), *flags)
     assert result.exit_code in (1, 2)
     assert flags[0] in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["--model", "--usage"])
+def test_a_flag_from_an_unset_variable_is_wrong_usage(flag):
+    result = invoke("audit", "shop", flag, "")
+    assert result.exit_code == 2 and "it needs a name" in result.stderr

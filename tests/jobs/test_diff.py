@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 from pytest import approx
 
 from adkprof.records.run import Run
 from adkprof.store import Store
 from tests.support import mcp_server
 from tests.support.command import adkprof, invoke, invoke_json
+from tests.support.damage import bounded, damaged, seeded
 from tests.support.diffs import run, save_snapshot
 
 ON = ("--prices-on", "2026-12-31")
@@ -137,33 +137,16 @@ def test_saved_audits_are_compared_tool_by_tool():
     assert "(an audit) with new.json (a snapshot)" in invoke("diff", old, "new.json").stderr
 
 
-def places(value):
-    """Every (container, key) in a JSON value."""
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    for key, item in items:
-        yield value, key
-        if isinstance(item, dict | list):
-            yield from places(item)
-
-
 @pytest.mark.parametrize("kind", ["estimate", "audit"])
 def test_a_damaged_report_gives_a_diff_or_one_line(snapshots, kind):
     old, new = save(kind)
-    text = Path(new).read_text()
-    values = [None, 0, -1, 10**14, 10**30, 1e300, "", "x", [], {}, [{}], True]
 
-    @settings(
-        derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
-    )
-    @given(st.lists(st.tuples(st.integers(0, 10**6), st.sampled_from(values)), max_size=2))
-    def check(edits):
-        document = json.loads(text)
-        for number, value in edits:
-            spots = list(places(document))
-            container, key = spots[number % len(spots)]
-            container[key] = value
+    @seeded(60)
+    @given(damaged(json.loads(Path(new).read_text()), most=2))
+    def check(document):
         Path(new).write_text(json.dumps(document))
-        result = invoke("diff", old, new, *ON)
+        with bounded():
+            result = invoke("diff", old, new, *ON)
         assert (result.exit_code, result.stderr.count("\n")) in ((0, 0), (1, 1))
 
     check()

@@ -12,6 +12,7 @@ from adkprof.analysis.audit.limits import check_limits
 from adkprof.cli.options import reporting, state_option
 from adkprof.cli.output import Output
 from adkprof.cli.snapshot import reuse_option, timeout_option
+from adkprof.cli.values import not_blank
 from adkprof.errors import AdkprofError
 from adkprof.importers.mcp_config import ServerConfig
 from adkprof.jobs.audit import audit
@@ -32,12 +33,15 @@ def _header(text: str) -> tuple[str, str]:
 @click.argument("target", required=False)
 @click.option(
     "--usage",
+    type=not_blank,
     multiple=True,
     metavar="RUN|PATH",
     help="Evidence of use: a run, an eval set, a result or a trace. Repeatable."
     " Default: this agent's stored runs.",
 )
-@click.option("--model", metavar="NAME", help="Weigh and price the tools for this model.")
+@click.option(
+    "--model", type=not_blank, metavar="NAME", help="Weigh and price the tools for this model."
+)
 @click.option("--stdio", metavar="'COMMAND'", help="Audit the server that this command starts.")
 @click.option(
     "--header",

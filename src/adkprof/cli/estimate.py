@@ -8,7 +8,7 @@ import click
 
 from adkprof.cli.options import reporting, state_option
 from adkprof.cli.output import Output
-from adkprof.cli.values import usd
+from adkprof.cli.values import not_blank, usd
 from adkprof.errors import LimitExceeded
 from adkprof.jobs.progress import working
 from adkprof.jobs.workspace import Workspace
@@ -16,13 +16,6 @@ from adkprof.records.words import dollars
 
 if TYPE_CHECKING:
     from adkprof.analysis.documents.estimate import Estimate
-
-
-def _name(text: str) -> str:
-    """A variable that is not set in CI must not pass for a what-if."""
-    if not text.strip(", \t"):
-        raise click.BadParameter("it needs a name")
-    return text.strip()
 
 
 @click.command("estimate")
@@ -33,15 +26,17 @@ def _name(text: str) -> str:
 @click.option("--runs", type=click.IntRange(min=1), metavar="N", help="Runs of each case.")
 @click.option(
     "--history",
-    type=_name,
+    type=not_blank,
     multiple=True,
     metavar="RUN|PATH",
     help="Learn from these runs or result files, or `none`. Default: this agent's stored runs.",
 )
 @click.option("--max-usd", type=usd, metavar="USD", help="Exit 3 if a tier will likely cost more.")
-@click.option("--model", type=_name, metavar="NAME", help="What if every agent used this model?")
 @click.option(
-    "--judge-model", type=_name, metavar="NAME", help="What if every judge used this model?"
+    "--model", type=not_blank, metavar="NAME", help="What if every agent used this model?"
+)
+@click.option(
+    "--judge-model", type=not_blank, metavar="NAME", help="What if every judge used this model?"
 )
 @click.option(
     "--num-samples",
@@ -57,7 +52,7 @@ def _name(text: str) -> str:
 )
 @click.option(
     "--keep-tools",
-    type=_name,
+    type=not_blank,
     multiple=True,
     metavar="A,B",
     help="What if the toolsets sent only these tools? Repeatable.",

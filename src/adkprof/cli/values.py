@@ -43,6 +43,13 @@ def usd(text: str) -> Decimal:
     return Decimal(text.strip().removeprefix("$"))
 
 
+def not_blank(text: str) -> str:
+    """A variable that is not set in CI must not pass for a choice."""
+    if not text.strip(", \t"):
+        raise click.BadParameter("it needs a name")
+    return text.strip()
+
+
 def output_file(_: click.Context, __: click.Parameter, name: str | None) -> Path | None:
     """None is standard output."""
     return None if name is None or name == "-" else Path(name)

@@ -11,7 +11,7 @@ from pathlib import Path
 from adkprof.prices.card import Card, find_card, last
 from adkprof.prices.charge import charge
 from adkprof.prices.hosted import price_metric
-from adkprof.prices.names import STANDARD, clean_model_name, clean_tier, locate
+from adkprof.prices.names import STANDARD, clean_tier, locate
 from adkprof.prices.notes import price_notes
 from adkprof.prices.rates import (
     TOKEN_RATES,
@@ -26,8 +26,6 @@ from adkprof.prices.rows import bundled_rates, read_rates
 from adkprof.records.call import BANDS, Call
 from adkprof.records.cost import ZERO, Cost
 from adkprof.records.run import Note
-
-__all__ = ["PriceBook", "clean_model_name"]
 
 _CACHED_KEYS = 8192
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from adkprof.analysis.findings.repricing import short_context_rates
 from adkprof.analysis.totals import BEYOND_PROMPT, known
-from adkprof.prices.book import PriceBook, clean_model_name
-from adkprof.prices.names import STANDARD, clean_tier
+from adkprof.prices.book import PriceBook
+from adkprof.prices.names import STANDARD, clean_model_name, clean_tier
 from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.cost import ZERO

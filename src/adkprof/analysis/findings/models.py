@@ -8,7 +8,8 @@ from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import Evidence
 from adkprof.analysis.totals import totals_of
 from adkprof.analysis.whatif import unsplit
-from adkprof.prices.book import PriceBook, clean_model_name
+from adkprof.prices.book import PriceBook
+from adkprof.prices.names import clean_model_name
 from adkprof.records.call import Call
 from adkprof.records.sums import sum_like_calls
 from adkprof.records.words import dollars
