@@ -3,8 +3,8 @@
     python benchmarks/recording.py
 
 The agent has 50 tools (156 kB of declarations) and makes five calls an invocation to an in-process
-model. Each recorder runs in a process of its own, and they take turns, so that all meet the same
-machine. CPU time includes background threads. Exits 1 when a target is missed.
+model. Each recorder has a process of its own, and all run at once on one core, so that they meet
+the same machine. CPU time includes background threads. Needs Linux. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import nullcontext
 from pathlib import Path
 from statistics import median
 from typing import ClassVar
@@ -29,7 +28,7 @@ from google.adk.tools import BaseTool
 from google.genai import types
 
 CALLS_PER_INVOCATION = 5
-INVOCATIONS_PER_ROUND = 4
+FORK = multiprocessing.get_context("fork")
 
 
 class WideTool(BaseTool):
@@ -89,67 +88,63 @@ async def invoke(runner, times):
         )
 
 
-def bare():
-    return nullcontext()
+def bare(runner):
+    pass
 
 
-def adkprof():
-    from adkprof.capture.recording import recording
+def adkprof(runner):
+    from adkprof import ProfilerPlugin
 
-    return recording(command="benchmark")
+    runner.plugin_manager.register_plugin(ProfilerPlugin())
 
 
-def openinference():
+def openinference(runner):
     from openinference.instrumentation.google_adk import GoogleADKInstrumentor
     from opentelemetry.sdk.trace import TracerProvider
 
     # With no exporter, which is the least that it can cost.
     GoogleADKInstrumentor().instrument(tracer_provider=TracerProvider())
-    return nullcontext()
 
 
-def serve(recorder, folder, pipe):
-    """Runs a round whenever asked, and answers with its CPU milliseconds a call."""
-    warnings.simplefilter("ignore")
-    os.environ["ADKPROF_STORE"] = folder
+def work(recorder, seconds, together, result):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     runner = new_runner()
-    with recorder(), asyncio.Runner() as loop:
-        loop.run(invoke(runner, INVOCATIONS_PER_ROUND))
+    recorder(runner)
+    with asyncio.Runner() as loop:
+        loop.run(invoke(runner, 4))
         time.sleep(5)  # the vocabulary loads once, in the background
-        gc.freeze()  # or a full collection of the imports would fall on some round or other
-        pipe.send(None)
-        while pipe.recv():
-            began = time.process_time()
-            loop.run(invoke(runner, INVOCATIONS_PER_ROUND))
-            time.sleep(0.3)  # for the background thread
-            spent = time.process_time() - began
-            pipe.send(1000 * spent / INVOCATIONS_PER_ROUND / CALLS_PER_INVOCATION)
+        gc.freeze()  # or a full collection of the imports would fall on one process or another
+        together.wait()
+        calls, began, end = 0, time.process_time(), time.monotonic() + seconds
+        while time.monotonic() < end:
+            loop.run(invoke(runner, 1))
+            calls += CALLS_PER_INVOCATION
+        time.sleep(1)  # for the background thread
+        result.value = 1000 * (time.process_time() - began) / calls
 
 
-def measure_cpu(rounds, folder):
-    context = multiprocessing.get_context("spawn")
-    pipes, workers = {}, []
-    for recorder in (bare, adkprof, openinference):
-        pipes[recorder.__name__], theirs = context.Pipe()
-        workers.append(context.Process(target=serve, args=(recorder, folder, theirs), daemon=True))
-        workers[-1].start()
-        theirs.close()
-    for pipe in pipes.values():
-        pipe.recv()
-    spent = {name: [] for name in pipes}
-    for _ in range(rounds):
-        for name, pipe in pipes.items():
-            pipe.send(True)
-            spent[name].append(pipe.recv())
-    for pipe, worker in zip(pipes.values(), workers, strict=True):
-        pipe.send(False)
+def cpu_a_call(folder, seconds):
+    """In milliseconds: ADK alone, then what adkprof adds, then what openinference adds."""
+    os.environ["ADKPROF_STORE"] = folder
+    together = FORK.Barrier(3, timeout=120)
+    results = {recorder: FORK.RawValue("d") for recorder in (bare, adkprof, openinference)}
+    workers = [
+        FORK.Process(target=work, args=(recorder, seconds, together, result))
+        for recorder, result in results.items()
+    ]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
         worker.join()
-    return spent
+        assert worker.exitcode == 0
+    alone, ours, theirs = (result.value for result in results.values())
+    return alone, ours - alone, theirs - alone
 
 
-def added(sets, name):
-    pairs = (pair for each in sets for pair in zip(each[name], each["bare"], strict=True))
-    return median(spent - bare for spent, bare in pairs)
+def recording():
+    from adkprof.capture.recording import recording
+
+    return recording(command="benchmark")
 
 
 def bytes_a_call(folder, calls):
@@ -157,7 +152,7 @@ def bytes_a_call(folder, calls):
     os.environ["ADKPROF_STORE"] = folder
     sizes = []
     for invocations in (1, calls // CALLS_PER_INVOCATION):
-        with adkprof():
+        with recording():
             asyncio.run(invoke(new_runner(), invocations))
         sizes.append(sum(path.stat().st_size for path in Path(folder).iterdir()))
     return (sizes[1] - sizes[0]) / calls
@@ -167,21 +162,19 @@ def work_until_killed(folder, answered):
     def count(**_):
         answered.value += 1
 
-    warnings.simplefilter("ignore")
     os.environ["ADKPROF_STORE"] = folder
     runner = new_runner()
     runner.agent.after_model_callback = count
-    with adkprof():
-        asyncio.run(invoke(runner, 1_000_000))
+    adkprof(runner)
+    asyncio.run(invoke(runner, 1_000_000))
 
 
 def calls_lost_to_a_kill(folder, seconds):
     """Of those that the agent had its answer to, `seconds` after the first; and how many it had."""
     from adkprof.store import Selection, Store
 
-    context = multiprocessing.get_context("spawn")
-    answered = context.RawValue("i")
-    worker = context.Process(target=work_until_killed, args=(folder, answered))
+    answered = FORK.RawValue("i")
+    worker = FORK.Process(target=work_until_killed, args=(folder, answered))
     worker.start()
     while worker.is_alive() and not answered.value:
         time.sleep(0.001)
@@ -193,9 +186,9 @@ def calls_lost_to_a_kill(folder, seconds):
 
 
 async def resident_megabytes(calls):
-    """After each fifth of `calls` different prompts. Reads /proc, so it needs Linux."""
+    """After each fifth of `calls` different prompts."""
     model, sizes = Model(model="gemini-3.8-flash"), []
-    with adkprof() as run:
+    with recording() as run:
         for number in range(1, calls + 1):
             request = LlmRequest(contents=[types.UserContent(f"Question {number}?")])
             async for _ in model.generate_content_async(request):
@@ -210,29 +203,28 @@ async def resident_megabytes(calls):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--sets", type=int, default=7, help="of fresh processes")
-    parser.add_argument("--rounds", type=int, default=15, help="in each set")
+    parser.add_argument("--trials", type=int, default=9, help="each with fresh processes")
+    parser.add_argument("--seconds", type=int, default=20, help="of each trial")
     parser.add_argument("--kills", type=int, default=12)
     parser.add_argument("--calls", type=int, default=100_000, help="for the memory figure")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        # One process can be a few percent slower than its twin for life, so there are several.
-        sets = [measure_cpu(options.rounds, f"{folder}/cpu") for _ in range(options.sets)]
-        size = bytes_a_call(f"{folder}/bytes", 1000)
+        trials = [cpu_a_call(f"{folder}/cpu{n}", options.seconds) for n in range(options.trials)]
         kills = [calls_lost_to_a_kill(f"{folder}/kill{n}", n * 0.27) for n in range(options.kills)]
+        size = bytes_a_call(f"{folder}/bytes", 1000)
         memory = asyncio.run(resident_megabytes(options.calls))
-    ours, theirs = (added(sets, name) for name in ("adkprof", "openinference"))
-    shares = sorted(added([each], "adkprof") / added([each], "openinference") for each in sets)
+    alone, ours, theirs = map(median, zip(*trials, strict=True))
+    shares = sorted(added / yardstick for _, added, yardstick in trials)
     lost, answered = map(sum, zip(*kills, strict=True))
-    print(f"bare ADK            {median(t for each in sets for t in each['bare']):6.2f} ms a call")
+    print(f"bare ADK            {alone:6.2f} ms of CPU a call")
     print(f"openinference adds  {theirs:6.2f} ms")
-    print(f"adkprof adds        {ours:6.2f} ms: {ours / theirs:.2f} of that (target 0.33)")
-    print(f"  set by set        {', '.join(f'{share:.2f}' for share in shares)}")
+    print(f"adkprof adds        {ours:6.2f} ms: {median(shares):.2f} of that (target 0.33)")
+    print(f"  trial by trial    {', '.join(f'{share:.2f}' for share in shares)}")
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
     print(f"{len(kills)} SIGKILLs lost    {lost:6} of {answered} calls")
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
-    return int(ours > theirs / 3 or size > 600 or lost > 0)
+    return int(median(shares) > 1 / 3 or size > 600 or lost > 0)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def bug(*_, **__):
 
 
 async def test_a_prompt_that_cannot_be_counted_is_unattributed(monkeypatch, caplog):
-    monkeypatch.setattr(prompt, "count_prompt", bug)
+    monkeypatch.setattr(prompt, "count_as_sent", bug)
     run = await answers_despite("prompt-not-counted", caplog)
     assert [call.segments[0][:3] for call in stored_calls()] == [("unattributed", "", 10)] * 3
     assert "SECRET" not in repr(run.notes()) + caplog.text

@@ -14,7 +14,7 @@ def request_with(schema):
 
 
 def recorded(request, model=FLASH):
-    return Prompt.of_request(request, "gemini", streamed=False).count(model, "gemini")
+    return Prompt.of_request(request, "gemini", streamed=False).count_for(model, "gemini")
 
 
 def test_known_declarations_count_as_fresh_ones_do_under_any_model():

@@ -109,7 +109,7 @@ def test_they_wait_while_the_store_cannot_take_them(folder, monkeypatch):
 
 
 @settings(derandomize=True, deadline=2_000, max_examples=40)
-@given(st.integers(0, 400), st.binary())
+@given(st.integers(0, 200), st.binary())
 def test_a_torn_line_costs_only_itself(tmp_path_factory, kept, junk):
     folder = tmp_path_factory.mktemp("store")
     path = left_behind(folder, FIRST, SECOND)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from adkprof.backends.destination import class_names
 from adkprof.backends.requests import anthropic, gemini, lite_llm, openai
 from adkprof.errors import AdkprofError
 from adkprof.records.prompt import PromptCount
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from google.adk.models.base_llm import BaseLlm
     from google.adk.models.llm_request import LlmRequest
 
-# By name, because importing a model class imports its provider's SDK.
 _CLIENT_OF_CLASS = {
     "LiteLlm": "litellm",
     "AnthropicLlm": "anthropic",
@@ -43,22 +43,28 @@ def count_prompt(
     body = fields(request, "it")
     if not isinstance(request, Mapping) and "contents" not in body:
         raise AdkprofError(f"cannot count a {type(request).__name__}: pass an LlmRequest or a dict")
-    requested = string(body.get("model"), "its model")
-    model = model or requested
+    model = model or string(body.get("model"), "its model")
     if not model:
         raise AdkprofError("the request names no model: pass model=")
     if isinstance(request, Mapping):
         return count_body(body, model=model, vertex=vertex, streamed=streamed)
+    return count_as_sent(body, model, vertex, client or client_for(model), streamed=streamed)
+
+
+def count_as_sent(
+    request: Mapping[str, Any], model: str, vertex: bool, client: str, *, streamed: bool
+) -> PromptCount:
+    """`request` holds the fields of an `LlmRequest`."""
     with refusing_deep_nesting():
         # The name that answered has lost the prefix by which LiteLLM chose the provider.
-        route = model if "/" in model else requested or model
-        sent = _convert(read(body), client or client_for(model), route)
+        route = model if "/" in model else request.get("model") or model
+        sent = _convert(read(request), client, route)
         return count_request(sent, model=model, vertex=vertex, streamed=streamed)
 
 
 def client_of(llm: "BaseLlm") -> str:
     """The `client` that `count_prompt` takes for this model object."""
-    classes = [base.__name__ for base in type(llm).__mro__]
+    classes = class_names(type(llm))
     if "Gemini" in classes and not llm.model.startswith("apigee/openai/"):
         return "interactions" if getattr(llm, "use_interactions_api", False) else "gemini"
     known = (_CLIENT_OF_CLASS[name] for name in classes if name in _CLIENT_OF_CLASS)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from adkprof.prices.names import clean_backend, clean_tier, locate
@@ -24,11 +25,16 @@ class Destination(NamedTuple):
     service_tier: str = "standard"
 
 
+@lru_cache(maxsize=256)
+def class_names(cls: type) -> tuple[str, ...]:
+    """Its own and its bases'. Importing a model class would import its provider's SDK."""
+    return tuple(base.__name__ for base in cls.__mro__)
+
+
 def destination_of(llm: "BaseLlm", request: "LlmRequest | None" = None) -> Destination:
     """Where `llm` sends a request, from its fields and the environment."""
     model = (request and request.model) or llm.model
-    # By name, since importing these classes needs packages that may not be installed.
-    classes = {cls.__name__ for cls in type(llm).__mro__}
+    classes = class_names(type(llm))
     fields = llm.__dict__
     if "LiteLlm" in classes:
         return _litellm(model, litellm_arguments(llm))
@@ -40,7 +46,7 @@ def destination_of(llm: "BaseLlm", request: "LlmRequest | None" = None) -> Desti
         if "Vertex" in type(client).__name__:
             return Destination("vertex", getattr(client, "region", ""))
         return Destination("bedrock" if "Bedrock" in type(client).__name__ else "anthropic")
-    if classes & {"OpenAILlm", "OpenAIResponsesLlm"}:
+    if "OpenAILlm" in classes or "OpenAIResponsesLlm" in classes:
         azure = (
             "AzureOpenAIResponsesLlm" in classes or "Azure" in type(fields.get("client")).__name__
         )
@@ -70,7 +76,8 @@ def tier_name(tier: object) -> str:
 
 def litellm_arguments(llm: "BaseLlm") -> Mapping[str, Any]:
     # LiteLlm keeps its constructor's keyword arguments nowhere else.
-    return getattr(llm, "_additional_args", None) or {}
+    is_litellm = "LiteLlm" in class_names(type(llm))
+    return (is_litellm and getattr(llm, "_additional_args", None)) or {}
 
 
 def _gemini(model: str, fields: Mapping[str, Any], tier: object) -> Destination:

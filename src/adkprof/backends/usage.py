@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from google.adk.models.llm_response import LlmResponse
     from google.genai import types
 
+_to_json = json.JSONEncoder(sort_keys=True, default=repr).encode
+
 
 @dataclass(slots=True)
 class Report:
@@ -41,9 +43,10 @@ class Report:
         self._read_usage(response.usage_metadata)
         self._read_grounding([response.grounding_metadata])
         # A field since ADK 2.17, and before that an attribute slipped onto the usage.
-        written = getattr(response, "cache_creation_token_count", None) or getattr(
-            response.usage_metadata, "cache_creation_input_tokens", None
+        slipped = getattr(response.usage_metadata, "__dict__", {}).get(
+            "cache_creation_input_tokens"
         )
+        written = vars(response).get("cache_creation_token_count") or slipped
         if written:
             self.counts["cache_write"] = written
         self._read_ending(response.finish_reason, None if response.partial else response.content)
@@ -60,7 +63,7 @@ class Report:
 
     def add_tool_call(self, name: str, arguments: Any) -> None:
         # As text now, since callbacks and tools may edit the arguments in place.
-        self.tool_calls.append((name, json.dumps(arguments or {}, sort_keys=True, default=repr)))
+        self.tool_calls.append((name, _to_json(arguments or {})))
 
     def _read_ending(self, reason: Any, content: "types.Content | None") -> None:
         if reason:
@@ -78,15 +81,16 @@ class Report:
             usage.prompt_token_count or usage.candidates_token_count or usage.total_token_count
         ):
             return  # Vertex streams usage without counts until the last chunk
-        sent, cached, made = (
-            [(detail.modality, detail.token_count) for detail in details or ()]
-            for details in (
-                usage.prompt_tokens_details,
-                usage.cache_tokens_details,
-                usage.candidates_tokens_details,
-            )
+        sides = (
+            usage.prompt_tokens_details,
+            usage.cache_tokens_details,
+            usage.candidates_tokens_details,
         )
-        if sent or cached or made:
+        if any(sides):
+            sent, cached, made = (
+                [(detail.modality, detail.token_count) for detail in details or ()]
+                for details in sides
+            )
             self.counts |= modality_counts(sent, cached, made)
         self.counts |= {
             "prompt": usage.prompt_token_count or 0,

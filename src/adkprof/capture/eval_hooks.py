@@ -112,7 +112,7 @@ def _begin_hosted(_: Any, arguments: dict[str, Any]) -> Exchange:
         uploaded = dataset.model_dump_json(exclude_none=True)
     else:
         uploaded = rows.to_json(orient="records", force_ascii=False)
-    prompt = Prompt({"contents": [uploaded]}, "gemini", None, [])
+    prompt = Prompt({"contents": [uploaded]})
     return Exchange(metric, Destination("vertex", "global"), prompt, role="judge", basis="hosted")
 
 

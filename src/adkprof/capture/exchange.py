@@ -46,8 +46,11 @@ def listeners() -> Audience:
 
 def gates() -> list[Gate]:
     """Those that a call made here must pass, outermost first."""
-    origin = ORIGIN.get()
-    of_run = [journal.gate for journal in listeners() if journal.gate]
+    return _gates(listeners(), ORIGIN.get())
+
+
+def _gates(journals: Audience, origin: Origin | None) -> list[Gate]:
+    of_run = [journal.gate for journal in journals if journal.gate]
     return [*of_run, *(origin.gates.values() if origin else ())]
 
 
@@ -93,7 +96,7 @@ class Exchange:
         self.unmetered = ""  # what it asks for, when that is not recorded
         self.context = spans_out.taking()
 
-        self._gates = gates()
+        self._gates = _gates(self.audience, self.origin)
         self._children: list[Exchange] = []
         self._tickets: list[Ticket] = []
         self._sent = time.perf_counter()
@@ -139,12 +142,9 @@ class Exchange:
             self.answered = True
             self._settle_all()
             # A stream of text may have more to say, and nothing holds it up.
-            if (
-                self.report.usage
-                and not self._filed
-                and (self.report.tool_calls or not self.stream)
-            ):
-                self._file()
+            is_due = not self._filed and (self.report.tool_calls or not self.stream)
+            if is_due and (call := self.call()) and call.usage:
+                self._file(call)
 
     def end(self, error: BaseException | None = None) -> None:
         if self._ended:
@@ -155,8 +155,8 @@ class Exchange:
                 if child.stream:  # the SDK leaves its inner generators to the garbage collector
                     child.end(error or GeneratorExit())
             self._settle_all()
-            if not self._filed or self._heard != self._filed_as_of:
-                self._file()
+            if (not self._filed or self._heard != self._filed_as_of) and (call := self.call()):
+                self._file(call)
         _in_flight.pop(self, None)
         # The exception's frames and the children all lead back to this object.
         self._error, self._children = None, []
@@ -245,9 +245,7 @@ class Exchange:
             with Guard(self.audience):
                 ticket.settle(call)
 
-    def _file(self) -> None:
-        if (call := self.call()) is None:
-            return
+    def _file(self, call: Call) -> None:
         tool_calls = self.report.tool_calls[self._filed_tool_calls :]
         prompt: Prompt | None = self.prompt
         if self._filed:

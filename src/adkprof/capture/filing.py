@@ -120,7 +120,7 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
     if prompt and call.billed:
         try:
             cached = call.usage.cached if call.usage else 0
-            count = prompt.count(call.model, call.backend, cached, call.role)
+            count = prompt.count_for(call.model, call.backend, cached, call.role)
             fields |= {"counted": count.total, "approximate": count.approximate}
             fields["segments"], fields["tools"] = fit(count, call.usage), count.tools
             if call.role != "cache":
@@ -139,4 +139,4 @@ def _complete(finished: Finished, hasher: Hasher) -> Call:
 def warm_up(_: Clerk) -> None:
     """Loads the vocabulary, which takes far longer than a call may wait to be stored."""
     with suppress(Exception):  # a fault is reported if a call needs it
-        Prompt({"contents": ["warm"]}, "gemini", None, []).count("gemini-3-flash", "gemini")
+        Prompt({"contents": ["warm"]}).count_for("gemini-3-flash", "gemini")

@@ -88,7 +88,7 @@ def _begin_interaction(resource: Any, arguments: dict[str, Any]) -> Exchange:
     body = {name: arguments.get(name) for name in ("input", "system_instruction", "tools")}
     sent = body["input"]
     messages = body["input"] = list(sent) if isinstance(sent, list) else sent
-    prompt = Prompt(body, "interactions", body["system_instruction"], [messages])
+    prompt = Prompt(body, instruction=body["system_instruction"], messages=[messages])
     tier = arguments.get("service_tier")
     destination = destination_of_client(_api_clients[id(resource)], model, tier)
     return Exchange(model, destination, prompt, stream=bool(arguments.get("stream")))
@@ -125,7 +125,7 @@ def unmetered(what: str, send: Callable[[Begin, Hear], Wrapper]) -> Wrapper:
         if not gates():
             return None
         model = arguments["model"]
-        prompt = Prompt.of_arguments(arguments.get("contents"), types.GenerateContentConfig())
+        prompt = Prompt.of_arguments(arguments.get("contents"))
         exchange = Exchange(model, destination_of_client(models._api_client, model), prompt)
         exchange.unmetered, exchange.passed_on, exchange.parent = what, True, None
         return exchange

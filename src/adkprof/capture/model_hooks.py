@@ -5,7 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from adkprof.backends.counting import client_of
-from adkprof.backends.destination import destination_of, litellm_arguments
+from adkprof.backends.destination import class_names, destination_of, litellm_arguments
 from adkprof.backends.usage import Report
 from adkprof.capture.exchange import CURRENT, Exchange, gates, listeners, refuse_if_capped
 from adkprof.capture.genai_hooks import claim_direct_usage
@@ -42,7 +42,7 @@ def connect(wrapped: Any, llm: "BaseLlm", args: Any, kwargs: Any) -> Any:
     connecting = wrapped(*args, **kwargs)
     _note_model_call()
     # CascadeLive has no socket: it answers through `generate_content_async`.
-    if any(cls.__name__ == "CascadeLive" for cls in type(llm).__mro__):
+    if "CascadeLive" in class_names(type(llm)):
         return connecting
     with Guard():
         return _connected(connecting, llm, argument(args, kwargs, "llm_request"))

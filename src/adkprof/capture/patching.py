@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -20,6 +19,8 @@ class _Hook(wrapt.FunctionWrapper):  # type: ignore[type-arg]
 
 def patch(cls: type, name: str, wrapper: Wrapper) -> None:
     """Wraps the method that `cls` has or inherits. Raises AttributeError when there is none."""
+    if type(vars(cls).get(name)) is _Hook:
+        return
     method = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
     if method is None:
         raise AttributeError(name)
@@ -61,16 +62,17 @@ async def awaited_within(variable: ContextVar[T], value: T, step: Awaitable[Any]
     try:
         return await step
     finally:
-        # The garbage collector may close an abandoned coroutine from another context.
-        with suppress(ValueError):
+        try:  # noqa: SIM105 (`suppress` is slower, and this runs for each event)
             variable.reset(token)
+        except ValueError:  # the garbage collector is closing it, from another context
+            pass
 
 
 async def within(
     variable: ContextVar[T], value: T, generator: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
     """`generator`, with the variable set while it runs but not while its consumer does."""
-    thrown = None
+    thrown, exhausted = None, False
     try:
         while True:
             step = anext(generator) if thrown is None else generator.athrow(thrown)
@@ -78,6 +80,7 @@ async def within(
             try:
                 item = await awaited_within(variable, value, step)
             except StopAsyncIteration:
+                exhausted = True
                 return
             try:
                 yield item
@@ -86,7 +89,7 @@ async def within(
             except BaseException as error:
                 thrown = error
     finally:
-        if hasattr(generator, "aclose"):
+        if not exhausted and hasattr(generator, "aclose"):
             await awaited_within(variable, value, generator.aclose())
 
 

@@ -21,7 +21,7 @@ Job: TypeAlias = "Finished | Callable[[Clerk], None] | None"  # None stops the t
 
 # The least time between transactions, as one costs much the same for one call as for several.
 # Meanwhile the calls are in a pending file, which readers wait for and a kill does not lose.
-_GATHER_SECONDS = 0.25
+_GATHER_SECONDS = 0.5
 _BATCH = 200
 _BACKLOG = 5000
 _BEHIND = Note(

@@ -1,6 +1,7 @@
 """Model, backend and service tier names, reduced to the spelling that prices go by."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 STANDARD = "standard"
@@ -56,6 +57,7 @@ def clean_tier(tier: str) -> str:
     return STANDARD if tier in _STANDARD_TIERS else tier.removeprefix("on_demand_")
 
 
+@lru_cache(maxsize=1_024)
 def locate(name: str, backend: str = "", region: str = "") -> Target:
     """Takes the backend and region out of a name, where they are not given."""
     name, backend = name.strip().lower(), clean_backend(backend)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 from adkprof.records.call import BANDS, SUM_PREFIX, Call, EvalLabel, ToolCall
-from adkprof.records.prompt import Segment, ToolSets, merge_segments
+from adkprof.records.prompt import Segment, Tool, ToolSets, merge_segments, per_tool
 from adkprof.records.usage import Usage, usage_values
 
 
@@ -36,8 +36,11 @@ def likeness(call: Call) -> tuple[Hashable, ...]:
     )
 
 
-def add_up(calls: Sequence[Call]) -> Call:
-    """One call that stands for `calls`, which share a `likeness` and their tools."""
+def add_up(calls: Sequence[Call], split: Sequence[Tool] = ()) -> Call:
+    """One call that stands for `calls`, which share a `likeness` and their tools.
+
+    A segment that covers all schemas is first shared out among the tools in `split`.
+    """
     if len(calls) == 1 and calls[0].summed:
         return calls[0]
     first = min(calls, key=lambda call: call.at)
@@ -57,7 +60,7 @@ def add_up(calls: Sequence[Call]) -> Call:
         finish_reason="",
         latency=None,
         max_output_tokens=None,
-        segments=_summed_segments(calls),
+        segments=_summed_segments(calls, split),
         counted=None if first.counted is None else sum(call.counted or 0 for call in calls),
         tool_calls=tuple(ToolCall(name, times=times) for name, times in called.items()),
         tool_results=(),
@@ -78,10 +81,13 @@ def sum_like_calls(calls: Iterable[Call]) -> list[Call]:
     return [add_up(group) for group in groups.values()]
 
 
-def _summed_segments(calls: Sequence[Call]) -> tuple[Segment, ...]:
+def _summed_segments(calls: Sequence[Call], split: Sequence[Tool]) -> tuple[Segment, ...]:
     # Most segments recur unchanged, and counting them is far quicker than adding them.
     recurring = Counter(chain.from_iterable(call.segments for call in calls))
+    parts: Iterable[tuple[Segment, int]] = recurring.items()
+    if split:
+        parts = ((part, times) for each, times in parts for part in per_tool([each], split))
     return merge_segments(
         Segment(kind, name, tokens * times, cached * times, written * times)
-        for (kind, name, tokens, cached, written), times in recurring.items()
+        for (kind, name, tokens, cached, written), times in parts
     )

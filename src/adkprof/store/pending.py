@@ -4,26 +4,36 @@ Counting and committing can be held up for seconds: by a busy agent, by the voca
 by another writer. Appending a line to a file of one's own waits for none of those.
 """
 
+import json
 import secrets
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
-from adkprof.records.call import Call, ToolCall
+from pydantic_core import to_json
+
+from adkprof.records.call import Call
 from adkprof.records.run import Run
+from adkprof.records.usage import USAGE_FIELDS, usage_values
 from adkprof.store.database import FILE_NAME
 from adkprof.tokens.reconcile import reconcile
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
 _PREFIX = f"{FILE_NAME}-pending-"
 _PATIENCE_SECONDS = 5
+
+# These, and their order, are part of the store's format.
+_RUN_FIELDS = ("id", "started", "command", "tier")
+_CALL_FIELDS = (
+    *("id", "at", "run", "invocation", "agent_path", "role", "eval", "model", "requested_model"),
+    *("backend", "region", "service_tier", "basis", "outcome", "finish_reason", "error"),
+    *("latency", "max_output_tokens", "count", "corrected_context"),
+)
+_run_values, _call_values = attrgetter(*_RUN_FIELDS), attrgetter(*_CALL_FIELDS)
 
 
 class PendingFile:
@@ -40,7 +50,9 @@ class PendingFile:
             raise
 
     def add(self, run: Run, call: Call, tools_called: list[str]) -> None:
-        self._file.write(_line().dump_json((run, call, tools_called)) + b"\n")
+        usage = call.usage and usage_values(call.usage)
+        line = to_json((_run_values(run), _call_values(call), usage, tools_called))
+        self._file.write(line + b"\n")
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -74,19 +86,17 @@ def _paths(folder: Path) -> list[Path]:
 
 
 def _calls_in(file: BinaryIO) -> Iterator[tuple[Run, Call]]:
-    for line in file:
-        with suppress(ValueError):  # a kill or a full disk cut it short
-            run, call, names = _line().validate_json(line)
-            asked = tuple(map(ToolCall, names))
-            yield run, replace(call, segments=reconcile(None, call.usage), tool_calls=asked)
-
-
-@cache
-def _line() -> "TypeAdapter[tuple[Run, Call, list[str]]]":
-    """Part of the store's format: a later release must read these fields."""
     from pydantic import TypeAdapter
 
-    return TypeAdapter(tuple[Run, Call, list[str]])
+    read = TypeAdapter(tuple[Run, Call]).validate_python
+    for line in file:
+        with suppress(ValueError, TypeError):  # a kill or a full disk cut it short
+            of_run, of_call, usage, names = json.loads(line)
+            fields = dict(zip(_CALL_FIELDS, of_call, strict=True))
+            fields["usage"] = usage and dict(zip(USAGE_FIELDS, usage, strict=False))
+            fields["tool_calls"] = [{"name": name} for name in names]
+            run, call = read((dict(zip(_RUN_FIELDS, of_run, strict=True)), fields))
+            yield run, replace(call, segments=reconcile(None, call.usage))
 
 
 def _is_free(file: BinaryIO) -> bool:

@@ -103,8 +103,9 @@ def _update_sums(db: sqlite3.Connection) -> None:
         shared_text, tool_set, first_at, so_far = db.execute(select, (group,)).fetchone()
         shared = unpack_shared(shared_text, "", load_tools(db, tool_set, declarations=False))
         calls = [unpack_sum(so_far, first_at, shared)] if so_far else []
-        calls += [unpack_call(row, shared) for row in rows]
-        db.execute("UPDATE groups SET sum = ? WHERE pk = ?", (pack_sum(add_up(calls)), group))
+        calls += [unpack_call(row, shared, split=False) for row in rows]
+        total = pack_sum(add_up(calls, split=shared["tools"]))
+        db.execute("UPDATE groups SET sum = ? WHERE pk = ?", (total, group))
     db.execute("UPDATE store SET summed_through = (SELECT coalesce(max(pk), 0) FROM calls)")
 
 

@@ -35,16 +35,16 @@ def count_declarations(
     global _recent
     if not declarations:
         return ()
-    declarations = list(declarations)
+    given = _fields_of(declarations)
     for seen in _recent:
         same_rule = seen.rule is rule and seen.read == read
-        if same_rule and (seen.stand_ins == declarations or seen.declarations == declarations):
+        if same_rule and (seen.stand_ins == given or seen.declarations == given):
             break
     else:
-        copy = _copy(declarations)
+        copy = _copy(given)
         tools = tuple(_tool(each, read, rule) for each in declarations)
         seen = _Seen(rule, read, copy, tools, [json.loads(tool.declaration) for tool in tools])
-        if copy != declarations:  # another thread edited them meanwhile
+        if copy != given:  # another thread edited them meanwhile
             return seen.tools
     _recent = (seen, *(other for other in _recent if other is not seen))[:_LISTS_KEPT]
     return seen.tools
@@ -52,7 +52,14 @@ def count_declarations(
 
 def stand_ins_for(declarations: list[Any]) -> list[Any] | None:
     """If equal ones were counted lately: lasting copies, which are recognised at once."""
-    return next((seen.stand_ins for seen in _recent if seen.declarations == declarations), None)
+    given = _fields_of(declarations)
+    return next((seen.stand_ins for seen in _recent if seen.declarations == given), None)
+
+
+def _fields_of(declarations: Sequence[Any]) -> list[Any]:
+    if declarations and is_model(declarations[0]):
+        return [getattr(each, "__dict__", each) for each in declarations]
+    return list(declarations)
 
 
 def _tool(declaration: Any, read: FunctionReader, rule: Rule) -> Tool:

@@ -29,7 +29,7 @@ def reservation(exchange: "Exchange", book: PriceBook) -> Charge:
     backend, region, tier = exchange.destination
     if exchange.unmetered in ("images", "videos"):
         return Amount(), f"making {exchange.unmetered} with {exchange.model}"
-    prompt = exchange.prompt.count(exchange.model, backend, role=exchange.role).total
+    prompt = exchange.prompt.count_for(exchange.model, backend, role=exchange.role).total
     if exchange.basis == "hosted":
         return _dearer(book, exchange.at, partial(_hosted, exchange.model, prompt, exchange.at))
     if exchange.role == "cache":
@@ -95,9 +95,9 @@ def _hosted(metric: str, uploaded: int, at: datetime, book: PriceBook) -> Charge
 
 
 def _cache_seconds(exchange: "Exchange") -> int:
-    config = exchange.prompt.request["config"]  # type: ignore[index]
-    if config.ttl:
-        return round(Decimal(config.ttl.removesuffix("s")))
-    if config.expire_time:
-        return max(0, round(config.expire_time.timestamp() - datetime.now(UTC).timestamp()))
+    config = exchange.prompt.body["config"]
+    if ttl := config["ttl"]:
+        return round(Decimal(ttl.removesuffix("s")))
+    if expires := config["expire_time"]:
+        return max(0, round(expires.timestamp() - datetime.now(UTC).timestamp()))
     return _DEFAULT_CACHE_SECONDS
