@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from adkprof.analysis.documents.audit import Audit
 from adkprof.errors import AdkprofError
+from adkprof.importers.agent_yaml import commands_in_agent_yaml
 from adkprof.importers.audit_targets import read_target
-from adkprof.importers.mcp_config import commands_in_agent_yaml, resolved
+from adkprof.importers.mcp_config import resolved
 from adkprof.importers.snapshot import read_snapshot
 from tests.support.command import invoke
 from tests.support.damage import assert_done_or_one_line, bounded, damaged, seeded

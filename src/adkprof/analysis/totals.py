@@ -51,8 +51,7 @@ class Tally:
 
 
 def known(cost: Cost | None) -> Cost | None:
-    """A cost of which every rate is missing is unknown, not $0."""
-    return cost if cost and (not cost.missing or cost.total) else None
+    return cost if cost and cost.is_known else None
 
 
 def totals_of(calls: Iterable[Call], book: PriceBook) -> Totals:

@@ -1,21 +1,20 @@
-"""Reads the MCP servers in a client's config, or in an ADK YAML agent. Starts nothing."""
+"""Reads the MCP servers in a client's config. Starts nothing."""
 
 import io
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from adkprof.errors import AdkprofError
-from adkprof.files import MB, parsing, read_text
+from adkprof.files import MB, read_text
 
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}|\$([A-Za-z_]\w*)")
 _GEMINI_KEYS = {"includeTools", "excludeTools", "httpUrl", "trust"}
 _URL_KEYS = ("httpUrl", "url", "serverUrl")
-_MOST_YAML_FILES = 200
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def parse_mcp_config(document: Any, path: Path) -> list[ServerConfig] | None:
         "mcpServers" in document and (path.name == "settings.json" or "gemini" in path.name)
     )
     return [
-        _server(name, entry, gemini, f"{path}: server {name!r}")
+        read_server(name, entry, gemini, f"{path}: server {name!r}")
         for name, entry in servers.items()
         if not entry.get("disabled") and entry.get("enabled") is not False
     ]
@@ -99,38 +98,6 @@ def resolved(server: ServerConfig, path: Path) -> ServerConfig:
     )
 
 
-def commands_in_agent_yaml(path: Path) -> list[ServerConfig]:
-    """The stdio servers of a YAML agent, and of the YAML agents that it refers to."""
-    import yaml
-
-    files, found = [path.resolve()], list[ServerConfig]()
-    for file in files:
-        try:
-            with parsing(file, "YAML"):
-                document = yaml.safe_load(read_text(file, limit=MB))
-        except yaml.YAMLError as error:
-            raise AdkprofError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from error
-        for entry in _mappings(document):
-            if "command" in entry:
-                found.append(_server(file.name, entry, False, str(file)))
-            if isinstance(other := entry.get("config_path"), str) and "\0" not in other:
-                other = (file.parent / other).resolve()
-                files += [other] if other not in files else []
-        if len(files) > _MOST_YAML_FILES:
-            raise AdkprofError(f"{path}: refers to more than {_MOST_YAML_FILES} other files")
-    return found
-
-
-def _mappings(document: Any) -> Iterator[dict[Any, Any]]:
-    waiting, seen = [document], set()
-    for item in waiting:
-        if isinstance(item, dict | list) and id(item) not in seen:  # aliases can repeat or loop
-            seen.add(id(item))
-            waiting += item.values() if isinstance(item, dict) else item
-            if isinstance(item, dict):
-                yield item
-
-
 def _servers_in(document: Any, path: Path) -> dict[str, Any] | None:
     if not isinstance(document, dict):
         return None
@@ -145,7 +112,7 @@ def _servers_in(document: Any, path: Path) -> dict[str, Any] | None:
     return document if document and bare else None
 
 
-def _server(name: str, entry: Mapping[str, Any], gemini: bool, where: str) -> ServerConfig:
+def read_server(name: str, entry: Mapping[str, Any], gemini: bool, where: str) -> ServerConfig:
     def read(key: str, kind: type, what: str) -> Any:
         value = entry.get(key)
         if value is not None and not isinstance(value, kind):

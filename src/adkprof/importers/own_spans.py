@@ -68,7 +68,7 @@ def to_attributes(call: Call, cost: Cost | None, notes: Sequence[Note] = ()) -> 
     for segment in call.segments:
         by_kind[f"tokens.{segment.kind}"] += segment.tokens
     values |= by_kind
-    if cost and (cost.total or not cost.missing):
+    if cost and cost.is_known:
         values["cost_usd"] = float(cost.total)
         values |= {f"cost.{part}": float(getattr(cost, part)) for part in COST_PARTS}
         values["segments.cost_usd"] = tuple(map(float, cost.segments))

@@ -40,7 +40,8 @@ def read_saved(path: Path, document: dict[str, Any]) -> CallSet:
         )
     if document["kind"] != "profile":
         what = _OTHER_KINDS[document["kind"]]
-        raise ForeignFile(f"{path}: {what}, which holds no calls that ran")
+        hint = "; try `adkprof profile --dry-run`" if document["kind"] == "snapshot" else ""
+        raise ForeignFile(f"{path}: {what}, which holds no calls that ran{hint}")
     try:
         profile = Profile.model_validate(document)
     except ValidationError as error:

@@ -11,10 +11,10 @@ from typing import Any
 from unittest.mock import patch
 
 from adkprof.errors import AdkprofError, did_you_mean
+from adkprof.importers.agent_yaml import commands_in_agent_yaml
 from adkprof.importers.audit_targets import read_target
 from adkprof.importers.mcp_config import (
     ServerConfig,
-    commands_in_agent_yaml,
     looks_like_sse,
     resolved,
 )

@@ -21,3 +21,8 @@ class Cost:
     @property
     def total(self) -> Decimal:
         return self.prompt + self.tool_use + self.output + self.thinking + self.fees + self.storage
+
+    @property
+    def is_known(self) -> bool:
+        """A cost of which every rate is missing is unknown, not $0."""
+        return not self.missing or bool(self.total)
