@@ -58,9 +58,12 @@ class WideTool(BaseTool):
 class Model(BaseLlm):
     adkprof_scripted: ClassVar[bool] = True
     calls: int = 0
+    latency: float = 0
 
     async def generate_content_async(self, llm_request, stream=False):
         self.calls += 1
+        if self.latency:
+            await asyncio.sleep(self.latency)
         part = types.Part(text="Done.")
         if step := self.calls % CALLS_PER_INVOCATION:
             part = types.Part.from_function_call(name=f"tool_{step}", args={"column_0": "pen"})
@@ -71,9 +74,9 @@ class Model(BaseLlm):
         yield LlmResponse(content=types.ModelContent(part), usage_metadata=usage)
 
 
-def new_runner():
+def new_runner(latency=0):
     tools = [WideTool(number) for number in range(50)]
-    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash"), tools=tools)
+    agent = Agent(name="shop", model=Model(model="gemini-3.8-flash", latency=latency), tools=tools)
     return InMemoryRunner(agent, app_name="shop")
 
 
@@ -106,30 +109,41 @@ def openinference(runner):
     GoogleADKInstrumentor().instrument(tracer_provider=TracerProvider())
 
 
-def work(recorder, seconds, together, result):
+def work(recorder, options, together, result):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    runner = new_runner()
+    runner = new_runner(options.latency)
     recorder(runner)
     with asyncio.Runner() as loop:
         loop.run(invoke(runner, 4))
         time.sleep(5)  # the vocabulary loads once, in the background
         gc.freeze()  # or a full collection of the imports would fall on one process or another
         together.wait()
-        calls, began, end = 0, time.process_time(), time.monotonic() + seconds
+        calls, began, end = 0, time.process_time(), time.monotonic() + options.seconds
         while time.monotonic() < end:
             loop.run(invoke(runner, 1))
             calls += CALLS_PER_INVOCATION
         time.sleep(1)  # for the background thread
         result.value = 1000 * (time.process_time() - began) / calls
+    if recorder is adkprof:
+        check_attributed(runner.agent.model.calls)
 
 
-def cpu_a_call(folder, seconds):
+def check_attributed(made):
+    """Or the figure would flatter a recorder that shed its work."""
+    from adkprof.store import Selection, Store
+
+    with Store.open_current(Path(os.environ["ADKPROF_STORE"])) as store:
+        counted = sum(bool(call.counted) for call in store.calls(Selection(), per_tool=False))
+    assert counted == made, f"{counted} of {made} calls were attributed"
+
+
+def cpu_a_call(folder, options):
     """In milliseconds: ADK alone, then what adkprof adds, then what openinference adds."""
     os.environ["ADKPROF_STORE"] = folder
     together = FORK.Barrier(3, timeout=120)
     results = {recorder: FORK.RawValue("d") for recorder in (bare, adkprof, openinference)}
     workers = [
-        FORK.Process(target=work, args=(recorder, seconds, together, result))
+        FORK.Process(target=work, args=(recorder, options, together, result))
         for recorder, result in results.items()
     ]
     for worker in workers:
@@ -182,7 +196,10 @@ def calls_lost_to_a_kill(folder, seconds):
     worker.kill()
     worker.join()
     with Store.open(Path(folder)) as store:
-        return max(0, answered.value - store.size(Selection())), answered.value
+        stored = store.size(Selection())
+    # One more may be stored, if the kill came just before the agent's callback.
+    assert answered.value > 0 and stored <= answered.value + 1
+    return max(0, answered.value - stored), answered.value
 
 
 async def resident_megabytes(calls):
@@ -205,12 +222,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--trials", type=int, default=9, help="each with fresh processes")
     parser.add_argument("--seconds", type=int, default=20, help="of each trial")
+    parser.add_argument("--latency", type=float, default=0, help="of the model, in seconds")
     parser.add_argument("--kills", type=int, default=12)
     parser.add_argument("--calls", type=int, default=100_000, help="for the memory figure")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        trials = [cpu_a_call(f"{folder}/cpu{n}", options.seconds) for n in range(options.trials)]
+        trials = [cpu_a_call(f"{folder}/cpu{n}", options) for n in range(options.trials)]
         kills = [calls_lost_to_a_kill(f"{folder}/kill{n}", n * 0.27) for n in range(options.kills)]
         size = bytes_a_call(f"{folder}/bytes", 1000)
         memory = asyncio.run(resident_megabytes(options.calls))
@@ -224,7 +242,7 @@ def main():
     print(f"adkprof stores      {size:6.0f} bytes a call (target 600)")
     print(f"{len(kills)} SIGKILLs lost    {lost:6} of {answered} calls")
     print(f"resident MB over {options.calls:,} calls: {', '.join(map(str, memory))}")
-    return int(median(shares) > 1 / 3 or size > 600 or lost > 0)
+    return int(median(shares) > 1 / 3 or size > 600 or lost > 0 or memory[-1] > 1.05 * memory[0])
 
 
 if __name__ == "__main__":

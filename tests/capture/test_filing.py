@@ -9,7 +9,7 @@ from google.adk.agents import Agent
 
 from adkprof.capture import model_hooks, prompt, writer
 from adkprof.capture.recording import recording
-from adkprof.store import Store
+from adkprof.store import Store, database
 from tests.support.agents import chat, stored_calls
 from tests.support.stand_in import StandIn, ask
 
@@ -72,6 +72,19 @@ async def test_a_store_that_comes_back_says_that_it_has_a_gap(project):
     assert len(stored_calls()) == 1
     with Store.open(project / ".adkprof") as store:
         assert [note.id for note in store.notes(run.run.id)] == ["calls-not-stored"]
+
+
+async def test_calls_outlast_a_lock_that_is_held_too_long(project, monkeypatch):
+    monkeypatch.setattr(database, "_WAIT_SECONDS", 0.01)
+    Store.open(project / ".adkprof").close()
+    with closing(sqlite3.connect(project / ".adkprof" / "runs.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with recording() as run:
+            await ask(3)
+
+    assert [note.id for note in run.notes()] == ["calls-not-stored"]
+    assert [call.usage.prompt for call in stored_calls()] == [10] * 3
+    assert not list(project.rglob("*-pending-*"))
 
 
 def bug(*_, **__):

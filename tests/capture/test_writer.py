@@ -55,6 +55,8 @@ def endings(tmp_path_factory):
         ("sigterm", -signal.SIGTERM, CALLS),
         ("killed_before_any_commit", -9, CALLS),
         ("killed_while_another_writer_has_the_store", -9, CALLS),
+        ("killed_before_a_stream_is_closed", -9, 1),
+        ("flushed_by_a_signal_handler", 0, CALLS),
         ("call_at_exit", 0, 2 * CALLS),
         ("forked", 0, 3 * CALLS),
         ("multiprocessing_children", 0, 3 * CALLS),

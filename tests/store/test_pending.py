@@ -1,5 +1,6 @@
 """Calls that a process had not committed when it was killed."""
 
+import os
 import shutil
 import threading
 from dataclasses import replace
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from adkprof.capture.launch.session import RUN_VARIABLE, hosting
 from adkprof.errors import AdkprofError
 from adkprof.records.call import ToolCall
 from adkprof.records.prompt import Segment
@@ -52,7 +54,7 @@ def test_they_are_reported_in_full_but_unattributed(folder):
     assert report["totals"]["cost_usd"] == 2 * 15 / 10_000
     assert [(row["kind"], row["tokens"]) for row in report["prompt"]] == [("unattributed", 2_000)]
     calls = loaded(folder)
-    assert (calls.runs, [note.id for note in calls.notes]) == ([RUN], ["process-killed"])
+    assert (calls.runs, [note.id for note in calls.notes]) == ([RUN], ["calls-recovered"])
     assert [call.tool_calls for call in calls.calls] == [(ToolCall("search"),)] * 2
     assert not list(folder.glob("*-pending-*"))
 
@@ -96,6 +98,27 @@ def test_a_reader_waits_for_a_live_process_to_commit(folder, monkeypatch):
     writer.join()
 
 
+def test_the_host_of_a_run_waits_too(folder, monkeypatch):
+    monkeypatch.setattr(pending, "_PATIENCE_SECONDS", 600)
+    with hosting(RUN, folder, None) as hosted:
+        file = PendingFile(folder)
+        file.add(RUN, FIRST, [])
+        dying = threading.Timer(0.3, file.abandon)
+        dying.start()
+        assert [call.id for call in hosted.calls([]).calls] == ["first"]
+        dying.join()
+
+
+def test_a_run_inside_a_run_says_that_calls_were_recovered(folder, monkeypatch):
+    with hosting(RUN, folder, None) as outer:
+        monkeypatch.setenv(RUN_VARIABLE, outer.session.environment()[RUN_VARIABLE])
+        with hosting(Run(), folder, None) as inner:
+            left_behind(folder, replace(FIRST, id=f"{inner.session.mark}1", at=inner.began))
+            calls = inner.calls([])
+
+    assert (len(calls.calls), [note.id for note in calls.notes]) == (1, ["calls-recovered"])
+
+
 def test_they_wait_while_the_store_cannot_take_them(folder, monkeypatch):
     def refuse(*_):
         raise AdkprofError("the disk is full")
@@ -113,7 +136,25 @@ def test_they_wait_while_the_store_cannot_take_them(folder, monkeypatch):
 def test_a_torn_line_costs_only_itself(tmp_path_factory, kept, junk):
     folder = tmp_path_factory.mktemp("store")
     path = left_behind(folder, FIRST, SECOND)
-    first, second = path.read_bytes().splitlines(keepends=True)
-    path.write_bytes(first + second[:kept] + junk)
+    written = path.read_bytes()
+    path.write_bytes(written[:kept] + junk + written[written.rindex(b"\n") :])
 
-    assert [call.id for call in loaded(folder).calls] == ["first"]
+    assert [call.id for call in loaded(folder).calls] == ["second"]
+
+
+@pytest.mark.parametrize(("age", "stays"), [(0, True), (120, False)])
+def test_an_empty_file_is_cleared_away_once_it_is_old(folder, age, stays):
+    path = left_behind(folder)
+    os.utime(path, (path.stat().st_mtime - age,) * 2)
+
+    assert (loaded(folder).notes, path.exists()) == ([], stays)
+
+
+def test_failed_commits_leave_only_so_many_files(folder, monkeypatch):
+    monkeypatch.setattr(pending, "_MOST_FILES", 2)
+    for _ in range(4):
+        file = PendingFile(folder)
+        file.add(RUN, FIRST, [])
+        file.abandon()
+
+    assert len(list(folder.glob("*-pending-*"))) == 2

@@ -16,11 +16,14 @@ import time
 from pathlib import Path
 
 from google.adk.agents import Agent
+from google.adk.models import LlmRequest
+from google.genai import types
 
 from adkprof import ProfilerPlugin
 from adkprof.capture.recording import recording
 from adkprof.capture.writer import writer
 from adkprof.store import Store
+from adkprof.store.pending import PendingFile
 from tests.support.agents import chat
 from tests.support.stand_in import StandIn, ask
 
@@ -66,6 +69,29 @@ def killed_while_another_writer_has_the_store():
     other = sqlite3.connect(Path(os.environ["ADKPROF_STORE"], "runs.db"))
     other.execute("BEGIN IMMEDIATE")
     sigkill()
+
+
+def killed_before_a_stream_is_closed():
+    async def listen():
+        request = LlmRequest(contents=[types.UserContent("Pens?")])
+        async for _ in StandIn().generate_content_async(request, stream=True):
+            signal.raise_signal(signal.SIGKILL)
+
+    with recording():
+        asyncio.run(listen())
+
+
+def flushed_by_a_signal_handler():
+    """The signal comes while a call is being queued, and the background thread has one waiting."""
+
+    def interrupted(*arguments):
+        add(*arguments)
+        signal.raise_signal(signal.SIGUSR1)
+
+    signal.signal(signal.SIGUSR1, lambda *_: writer.flush())
+    signal.alarm(120)  # ends a deadlock
+    add, PendingFile.add = PendingFile.add, interrupted
+    converse()
 
 
 def call_at_exit():
@@ -121,6 +147,7 @@ def read_only():
 ENDINGS = (
     *(normal_exit, exception, ctrl_c, sigkill, sigterm, call_at_exit),
     *(killed_before_any_commit, killed_while_another_writer_has_the_store),
+    *(killed_before_a_stream_is_closed, flushed_by_a_signal_handler),
     *(forked, multiprocessing_children, eight_writers, full_disk, read_only),
 )
 

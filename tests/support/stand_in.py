@@ -14,7 +14,8 @@ class StandIn(BaseLlm):
         usage = types.GenerateContentResponseUsageMetadata(
             prompt_token_count=10 * turn, candidates_token_count=5, total_token_count=10 * turn + 5
         )
-        yield LlmResponse(content=types.ModelContent(f"Answer {turn}."), usage_metadata=usage)
+        answer = types.ModelContent(f"Answer {turn}.")
+        yield LlmResponse(content=answer, usage_metadata=usage, finish_reason="STOP")
 
 
 async def ask(times=1):

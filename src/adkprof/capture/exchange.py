@@ -133,7 +133,7 @@ class Exchange:
         with Guard(self.audience):
             read(self.report, response)
 
-    def hand_over(self) -> None:
+    def hand_over(self, *, last: bool = False) -> None:
         """Before a whole response goes to the caller, who may keep it waiting or never come back.
 
         ADK runs tools, and the agents among them, with the model's generator suspended.
@@ -141,9 +141,9 @@ class Exchange:
         with Guard(self.audience):
             self.answered = True
             self._settle_all()
-            # A stream of text may have more to say, and nothing holds it up.
-            is_due = not self._filed and (self.report.tool_calls or not self.stream)
-            if is_due and (call := self.call()) and call.usage:
+            report = self.report
+            is_whole = last or report.finish_reason or report.tool_calls or not self.stream
+            if is_whole and not self._filed and (call := self.call()) and call.usage:
                 self._file(call)
 
     def end(self, error: BaseException | None = None) -> None:

@@ -37,6 +37,7 @@ class Clerk:
         self._stores: dict[Path, Store] = {}
         self._hashers: dict[Path | None, Hasher] = {}
         self._saved_notes: dict[Journal, int] = {}  # for the journals with calls in an open store
+        self.refused_by: set[Path] = set()  # stores that opened, and then did not take some calls
 
     def file(self, batch: Sequence[Finished]) -> None:
         by_keeper: dict[Journal, list[Finished]] = defaultdict(list)
@@ -65,12 +66,16 @@ class Clerk:
             self._hashers[folder] = Hasher(secrets.token_bytes(32))
         calls = [_complete(finished, self._hashers[folder]) for finished in group]
         if folder and store:
+            stored = False
             with self._using(folder, everyone):
                 if journal not in self._saved_notes:
                     store.add_run(journal.run)
                     self._saved_notes[journal] = 0
                 store.add_calls(calls)
+                stored = True
                 self._save_notes(store, journal)
+            if not stored:
+                self.refused_by.add(folder)
         for finished, call in zip(group, calls, strict=True):
             for listener in finished.audience:
                 if listener.spool:

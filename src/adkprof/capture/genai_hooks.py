@@ -97,7 +97,7 @@ def _begin_interaction(resource: Any, arguments: dict[str, Any]) -> Exchange:
 def _hear_interaction(exchange: Exchange, item: Any) -> None:
     exchange.hear(read_interaction, item)
     if getattr(item, "event_type", None) == "interaction.completed":
-        exchange.hand_over()
+        exchange.hand_over(last=True)
 
 
 _interact = blocking(_begin_interaction, _hear_interaction)

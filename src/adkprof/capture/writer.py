@@ -46,7 +46,7 @@ class Writer:
             self._queue_call(job)
         else:
             self._jobs.put(job)
-            self._hurry.set()
+            self._hurry()
         if self._thread is None:
             self._start()
 
@@ -73,7 +73,8 @@ class Writer:
         self._worker: int | None = None  # the thread that is in `_work`
         self._clerk = Clerk()
         self._filed_at = 0.0
-        self._hurry = threading.Event()
+        # Released to cut a wait short. A signal handler that interrupted `Event.set` would hang.
+        self._unhurried = threading.Lock()
         self._pending: dict[Path, PendingFile] = {}  # by store
         self._pending_lock = threading.RLock()
 
@@ -94,10 +95,10 @@ class Writer:
                 self._jobs.put(finished)
 
     def _seal_pending(self) -> None:
-        """The files are discarded in their turn, and so after the calls in them are stored."""
+        """The files are closed in their turn, and so after the calls in them are stored."""
         with self._pending_lock:
             while self._pending:
-                self._jobs.put(partial(_discard, self._pending.popitem()[1]))
+                self._jobs.put(partial(_close, *self._pending.popitem()))
 
     def _start(self) -> None:
         with self._lock:
@@ -122,7 +123,7 @@ class Writer:
     def _stop_when_done(self) -> None:
         self._seal_pending()
         self._jobs.put(None)
-        self._hurry.set()
+        self._hurry()
 
     def _resume(self) -> None:
         self._lock.release()
@@ -157,14 +158,28 @@ class Writer:
         return job is not None
 
     def _gather(self) -> None:
-        self._hurry.clear()
+        self._unhurried.acquire(blocking=False)
         if self._jobs.empty():
-            self._hurry.wait(self._filed_at + _GATHER_SECONDS - time.monotonic())
-        self._seal_pending()
+            left = self._filed_at + _GATHER_SECONDS - time.monotonic()
+            self._unhurried.acquire(timeout=max(0, left))
+        # Its holder may be waiting for this thread, in a signal handler that flushes.
+        if self._pending_lock.acquire(blocking=False):
+            try:
+                self._seal_pending()
+            finally:
+                self._pending_lock.release()
+
+    def _hurry(self) -> None:
+        with suppress(RuntimeError):  # hurried already
+            self._unhurried.release()
 
 
-def _discard(file: PendingFile, _: Clerk) -> None:
-    file.discard()
+def _close(folder: Path, file: PendingFile, clerk: Clerk) -> None:
+    if folder in clerk.refused_by:
+        clerk.refused_by.remove(folder)
+        file.abandon()
+    else:
+        file.discard()
 
 
 writer = Writer()

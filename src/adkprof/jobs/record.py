@@ -38,8 +38,9 @@ class _Children:
         session = hosted.session
         self.notes = [*session.notes(), *gap_notes(unrecorded(session))]
         try:
-            with Store.open(session.store) as store:
+            with Store.open_current(session.store) as store:
                 self.calls = list(hosted.own_calls(store))
+                self.notes += store.recovery_notes(session.run.id)
         except AdkprofError as error:
             self.notes += gap_notes(str(error))
 

@@ -25,6 +25,8 @@ from adkprof.tokens.reconcile import reconcile
 
 _PREFIX = f"{FILE_NAME}-pending-"
 _PATIENCE_SECONDS = 5
+_MOST_FILES = 100  # or a store that stays broken would gain two a second
+_STALE_SECONDS = 60
 
 # These, and their order, are part of the store's format.
 _RUN_FIELDS = ("id", "started", "command", "tier")
@@ -52,7 +54,15 @@ class PendingFile:
     def add(self, run: Run, call: Call, tools_called: list[str]) -> None:
         usage = call.usage and usage_values(call.usage)
         line = to_json((_run_values(run), _call_values(call), usage, tools_called))
-        self._file.write(line + b"\n")
+        self._file.write(b"\n" + line)  # first, so that a torn line does not spoil the next
+
+    def abandon(self) -> None:
+        """Leaves its calls to whoever next opens the store."""
+        with suppress(OSError):
+            if self._file.tell() and len(_paths(self._path.parent)) <= _MOST_FILES:
+                self._file.close()
+                return
+        self.discard()
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -64,18 +74,19 @@ def await_pending(folder: Path) -> bool:
     """Gives live processes time to commit the calls that have ended. True if there were any."""
     paths, deadline = _paths(folder), time.monotonic() + _PATIENCE_SECONDS
     for path in paths:
-        with suppress(FileNotFoundError), path.open("rb") as file:
+        with suppress(OSError), path.open("rb") as file:
             while path.stat().st_size and not _is_free(file) and time.monotonic() < deadline:
                 time.sleep(0.01)
     return bool(paths)
 
 
 def abandoned(folder: Path) -> Iterator[list[tuple[Run, Call]]]:
-    """The calls of each file whose process has died. It is deleted when the next is asked for."""
+    """The calls of each file that no process holds. It is deleted when the next is asked for."""
     for path in _paths(folder):
         with suppress(FileNotFoundError), path.open("rb") as file:
-            # An empty one may be about to be locked.
-            if not (path.stat().st_size and _is_free(file)):
+            status = path.stat()
+            is_new = not status.st_size and time.time() - status.st_mtime < _STALE_SECONDS
+            if is_new or not _is_free(file):  # a new one is about to be locked
                 continue
             yield list(_calls_in(file))
         path.unlink(missing_ok=True)

@@ -22,8 +22,9 @@ from adkprof.store.writing import CallWriter, delete_run, save_run
 DETAIL_LIMIT = 2000
 
 _RECOVERED = Note(
-    "process-killed",
-    "A process was killed: its last prompts are unattributed, and a call under way is missing.",
+    "calls-recovered",
+    "A process was killed or could not write to the store. Its calls were added later, with"
+    " their prompts unattributed; one that was under way at a kill is missing.",
 )
 
 
@@ -38,7 +39,7 @@ class Store:
         try:
             self._recover()
         except AdkprofError as error:  # what is stored can still be read, and pruned
-            message = f"The last calls of a killed process are missing, because {error}."
+            message = f"Some calls are missing. They wait beside the store, because {error}."
             self._caveats = [Note("calls-not-recovered", message)]
 
     @classmethod
@@ -47,8 +48,13 @@ class Store:
         return cls(folder / FILE_NAME)
 
     @classmethod
-    def open_existing(cls, folder: Path | None) -> Self | None:
+    def open_current(cls, folder: Path) -> Self:
         """For a reader, who expects every call that has ended by now."""
+        return cls.open_existing(folder) or cls.open(folder)
+
+    @classmethod
+    def open_existing(cls, folder: Path | None) -> Self | None:
+        """As `open_current`, but creates none."""
         with explained(folder or Path()):
             if folder and (await_pending(folder) or (folder / FILE_NAME).exists()):
                 return cls.open(folder)
@@ -118,6 +124,10 @@ class Store:
             )
             return [Note(*row) for row in rows]
 
+    def recovery_notes(self, run_id: str) -> list[Note]:
+        """Those that no recording process could tell of itself."""
+        return [note for note in self.notes(run_id) if note.id == _RECOVERED.id] + self._caveats
+
     def size(self, selection: Selection) -> int:
         with self._reading():
             return Query(self._db, selection).size()
@@ -169,7 +179,7 @@ class Store:
                 self._db.execute("VACUUM")
 
     def _recover(self) -> None:
-        """Takes in the calls that killed processes had not committed."""
+        """Takes in the calls that other writers left uncommitted."""
         with explained(self.path):
             for entries in abandoned(self.path.parent):
                 lost = [(run, call) for run, call in entries if not has_call(self._db, call)]

@@ -107,13 +107,13 @@ class Hosted:
     def calls(self, more_notes: list[Note]) -> CallSet:
         run = self.session.run
         notes = [*self.session.notes(), *more_notes]
-        with Store.open(self.session.store) as store:
+        with Store.open_current(self.session.store) as store:
             with suppress(AdkprofError):  # a full disk must not cost the report too
                 store.add_run(run)
                 for note in notes:
                     store.add_note(run.id, note)
             if self.session.mark:
-                calls = CallSet.of(self.own_calls(store))
+                calls = CallSet.of(self.own_calls(store), notes=store.recovery_notes(run.id))
             else:
                 calls = store.load(self.selection())
         return replace(
