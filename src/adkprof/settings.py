@@ -66,10 +66,13 @@ class Project(BaseModel):
 
     def agent(self, given: str | None) -> str:
         """The agent named on the command line, else the one in the settings."""
-        if given:
-            return given
+        if agent := given or self.own_agent():
+            return agent
+        raise AdkprofError("no agent given, and the settings have no `agent` key")
+
+    def own_agent(self) -> str | None:
         if not self.settings.agent:
-            raise AdkprofError("no agent given, and the settings have no `agent` key")
+            return None
         path = self.root / self.settings.agent
         # What is not a path is a dotted module.
         return os.path.relpath(path) if path.exists() else self.settings.agent

@@ -114,7 +114,7 @@ def estimate_plans(
         findings += cautions(forecast, tier)
     findings += model_cautions(tiers, book, workspace.day)
     if savings:
-        audit = shlex.join(["adkprof", "audit", agent or _own_agent(workspace)])
+        audit = shlex.join(["adkprof", "audit", agent or workspace.project.own_agent() or "AGENT"])
         if not settings.tiers:
             paths = dict.fromkeys(str(suite.path) for suite in suites)
             audit += "".join(f" --usage {shlex.quote(path)}" for path in paths)
@@ -138,10 +138,6 @@ def estimate_plans(
         if named
         else "",
     )
-
-
-def _own_agent(workspace: Workspace) -> str:
-    return workspace.project.agent(None) if workspace.project.settings.agent else "AGENT"
 
 
 def _lacks_state(snapshot: Snapshot, suites: Sequence[Suite]) -> bool:

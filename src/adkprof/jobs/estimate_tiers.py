@@ -104,8 +104,7 @@ def _discover(project: Project, agent: str) -> list[str]:
 
 
 def _folder(project: Project, agent: str) -> Path | None:
-    if not agent and project.settings.agent:
-        agent = project.agent(None)
+    agent = agent or project.own_agent() or ""
     folder = Path(agent).parent if agent.endswith((".py", ".yaml", ".yml")) else Path(agent)
     return folder if agent and os.path.isdir(folder) else None  # noqa: PTH112
 

@@ -21,10 +21,12 @@ def hosted_profile(
     hosted: Hosted, workspace: Workspace, notes: list[Note], *, by: str | None = None
 ) -> Profile:
     call_set = hosted.calls(notes)
-    with Store.open(hosted.session.store) as store:
-        lost = by in LOST_IN_SUMS and any(call.summed for call in call_set.calls)
-        singly = store.calls(hosted.selection(), per_tool=False) if lost else None
-        profile = profile_of(call_set, workspace, by=by, singly=singly)
+    if by in LOST_IN_SUMS and any(call.summed for call in call_set.calls):
+        with Store.open(hosted.session.store) as store:
+            singly = store.calls(hosted.selection(), per_tool=False)
+            profile = profile_of(call_set, workspace, by=by, singly=singly)
+    else:
+        profile = profile_of(call_set, workspace, by=by)
     profile.cap = cap_state(hosted.account())
     return profile
 

@@ -39,8 +39,9 @@ class _Children:
         self.notes = [*session.notes(), *gap_notes(unrecorded(session))]
         try:
             with Store.open_current(session.store) as store:
-                self.calls = list(hosted.own_calls(store))
-                self.notes += store.recovery_notes(session.run.id)
+                own = hosted.own_calls(store)
+            self.calls += own.calls
+            self.notes += own.notes
         except AdkprofError as error:
             self.notes += gap_notes(str(error))
 

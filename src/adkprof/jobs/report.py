@@ -46,8 +46,8 @@ def profile_of(
     if by not in (None, "tool", *GROUPINGS):
         raise AdkprofError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}, tool")
     book, settings = workspace.book, workspace.project.settings
-    if agent is None and settings.agent:
-        agent = workspace.project.agent(None)
+    if agent is None:
+        agent = workspace.project.own_agent()
     profile = build_profile(call_set, book, by=by, singly=singly)
     profile.findings = find(call_set, profile, book, settings=settings, agent=agent)
     return profile

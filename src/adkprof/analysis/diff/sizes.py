@@ -44,12 +44,16 @@ def resized(key: PartKey, old: Spending, new: Spending) -> bool:
     if old.exact and new.exact and (counted_alike or hashed):
         return was != now
     share = _ROUNDING_SHARE if _same_generation(old, new) else _TOKENISER_SHARE
-    return abs(now - was) > max(_ROUNDING_TOKENS, share * max(was, now))
+    return not _within(share, was, now)
 
 
 def _same_size(key: PartKey, old: Spending, new: Spending) -> bool:
     was, now = (side.parts[key].tokens / side.calls for side in (old, new))
-    return abs(now - was) <= max(_ROUNDING_TOKENS, _ROUNDING_SHARE * max(was, now))
+    return _within(_ROUNDING_SHARE, was, now)
+
+
+def _within(share: float, was: float, now: float) -> bool:
+    return abs(now - was) <= max(_ROUNDING_TOKENS, share * max(was, now))
 
 
 def _tool_changed(name: str, old: Spending, new: Spending, counted_alike: bool) -> bool:

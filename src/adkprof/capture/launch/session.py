@@ -14,7 +14,6 @@ from pydantic import TypeAdapter
 from adkprof.capture.cap.account import Account, Limits
 from adkprof.capture.cap.ledger import SharedLedger, check_writable, new_ledger
 from adkprof.errors import AdkprofError
-from adkprof.records.call import Call
 from adkprof.records.call_set import CallSet
 from adkprof.records.run import Note, Run
 from adkprof.store import Selection, Store
@@ -99,10 +98,11 @@ class Hosted:
     def selection(self) -> Selection:
         return Selection(runs=(self.session.run.id,))
 
-    def own_calls(self, store: Store) -> Iterator[Call]:
+    def own_calls(self, store: Store) -> CallSet:
         """Without those that others made meanwhile in the same run."""
         calls = store.calls(replace(self.selection(), since=self.began))
-        return (call for call in calls if call.id.startswith(self.session.mark))
+        own = (call for call in calls if call.id.startswith(self.session.mark))
+        return CallSet.of(own, notes=store.recovery_notes(self.session.run.id))
 
     def calls(self, more_notes: list[Note]) -> CallSet:
         run = self.session.run
@@ -112,10 +112,7 @@ class Hosted:
                 store.add_run(run)
                 for note in notes:
                     store.add_note(run.id, note)
-            if self.session.mark:
-                calls = CallSet.of(self.own_calls(store), notes=store.recovery_notes(run.id))
-            else:
-                calls = store.load(self.selection())
+            calls = self.own_calls(store) if self.session.mark else store.load(self.selection())
         return replace(
             calls,
             runs=[run],
