@@ -56,11 +56,6 @@ def stacks_of(priced: Iterable[tuple[Call, Cost | None]]) -> list[Stack]:
     ]
 
 
-def tool_of(segment_name: str) -> str:
-    """Each loaded skill has a row of its own, and all are results of one tool."""
-    return "load_skill" if segment_name.startswith("load_skill:") else segment_name
-
-
 def tools_called(calls: Iterable[Call]) -> Counter[str]:
     called = Counter[str]()
     for call in calls:

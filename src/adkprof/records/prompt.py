@@ -80,6 +80,11 @@ class PromptCount:
         return merge_segments(per_tool(self.pieces, self.tools))
 
 
+def tool_of(segment_name: str) -> str:
+    """Each loaded skill has a row of its own, and all are results of one tool."""
+    return "load_skill" if segment_name.startswith("load_skill:") else segment_name
+
+
 def merge_segments(segments: Iterable[Segment]) -> tuple[Segment, ...]:
     """One segment per kind and name, in order of first appearance."""
     merged: dict[tuple[str, str], Segment] = {}

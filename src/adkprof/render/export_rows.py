@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from adkprof.analysis.attribution import tool_of
 from adkprof.analysis.totals import TOKEN_FIELDS, known
 from adkprof.records.call import Call, EvalLabel
 from adkprof.records.cost import COST_PARTS, Cost
-from adkprof.records.prompt import Segment
+from adkprof.records.prompt import Segment, tool_of
 
 ColumnType = Literal["text", "count", "number", "time", "day"]
 Columns = dict[str, ColumnType]

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -107,6 +108,18 @@ def test_a_run_outside_evals_informs_sizes_only(head):
     assert calls_of(result) == 2
     assert result["likely"]["totals"]["thinking"] == 1400
     assert prompt_of(result) > 9000
+
+
+def test_a_tool_with_a_colon_in_its_name_informs_no_other(head):
+    save_evals()
+    calls = conversation(head, None, searches=6)
+    likely = []
+    for name in ("other", "search:all"):
+        shutil.rmtree(".adkprof", ignore_errors=True)
+        large = (ToolResult("search", 300), ToolResult(name, 90_000))
+        record([*calls[:-1], replace(calls[-1], tool_results=large)])
+        likely.append(prompt_of(tier()))
+    assert likely[0] == likely[1]
 
 
 @pytest.mark.parametrize("fault", ["aborted", "scripted", "killed", "refused", "another agent"])

@@ -7,6 +7,7 @@ from adkprof.analysis.documents.common import Finding
 from adkprof.analysis.findings.evidence import Evidence, is_adks
 from adkprof.analysis.findings.repricing import Shift, gain_from, usage_of
 from adkprof.records.call import Call
+from adkprof.records.prompt import tool_of
 from adkprof.records.words import counted, listed, percent
 from adkprof.tokens.reconcile import TOLERANCE
 
@@ -21,7 +22,7 @@ def large_tool_result(evidence: Evidence) -> Iterator[Finding]:
     for call in calls:
         for result in call.tool_results:
             # A skill is loaded in order to stay.
-            tool = result.name.partition(":")[0]
+            tool = tool_of(result.name)
             if result.tokens >= LARGE_TOKENS and not is_adks(tool):
                 largest[result.name] = max(largest[result.name], result.tokens)
     if not largest:

@@ -14,6 +14,7 @@ from adkprof.estimate.metrics import HALLUCINATIONS
 from adkprof.estimate.priors import ANSWER, TOOL_CALL, USER_MESSAGE, Level
 from adkprof.estimate.script import NOTHING, Step, Text, ToolUse, Turn
 from adkprof.records.call import Call
+from adkprof.records.prompt import tool_of
 from adkprof.records.usage import Usage
 
 _UNSEEN_RESULT = 8  # tokens; a transfer's result, which no later prompt shows as one
@@ -79,7 +80,7 @@ def _steps(
     results: dict[tuple[str, str], deque[int]] = defaultdict(deque)
     for call in calls:
         for result in call.tool_results:
-            results[call.agent, result.name.partition(":")[0]].append(result.tokens)
+            results[call.agent, tool_of(result.name)].append(result.tokens)
     expected: dict[str, deque[ExpectedCall]] = defaultdict(deque)
     for each in expectation.calls or ():
         expected[each.name].append(each)

@@ -10,6 +10,7 @@ from adkprof.estimate.history.recordings import grader_of
 from adkprof.estimate.priors import Spread
 from adkprof.prices.names import clean_model_name
 from adkprof.records.call import Call
+from adkprof.records.prompt import tool_of
 
 # Above every model's minimum, so that a miss on such a prefix says something about the cache.
 _SURELY_CACHEABLE = 8_192
@@ -75,7 +76,7 @@ class Sizes:
     def _add_results(self, call: Call) -> None:
         for result in call.tool_results:
             if result.name != TRANSFER:
-                self._seen["result", result.name.partition(":")[0]].append(result.tokens)
+                self._seen["result", tool_of(result.name)].append(result.tokens)
                 self._seen["result", ""].append(result.tokens)
 
 
